@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from auditor.errors import AuditorError
+from auditor.errors import AuditorError, AuditorWarning
 from auditor.version import VERSION
 
 if TYPE_CHECKING:
@@ -12,7 +12,18 @@ if TYPE_CHECKING:
     from auditor.covariance.matrices import covariance_matrix
 
 __version__ = VERSION
-__all__ = ["AuditorError", "Result", "audit", "compare", "covariance_matrix", "example", "examples", "init", "suggest"]
+__all__ = [
+    "AuditorError",
+    "AuditorWarning",
+    "Result",
+    "audit",
+    "compare",
+    "covariance_matrix",
+    "example",
+    "examples",
+    "init",
+    "suggest",
+]
 _HOMES = {"covariance_matrix": "covariance.matrices", "compare": "api_planning", "suggest": "api_planning"}
 
 

@@ -2,7 +2,8 @@
 
 import html
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from importlib import resources
@@ -12,7 +13,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from auditor.covariance.parse import parse_model
-from auditor.errors import OptionError, nearest
+from auditor.errors import AuditorError, InputError, OptionError, nearest, warn
 from auditor.fitters.scripts import SUFFIXES
 from auditor.loader.claim import is_formula
 from auditor.loader.load import Loaded, load
@@ -20,10 +21,11 @@ from auditor.pipeline import Audit, Progress, Workings, no_progress, run
 from auditor.planning.draws import OTHER_DRAWS, with_draws
 from auditor.report import stored, terminal
 from auditor.report.files import check_targets, write_all
-from auditor.report.script_files import script_files
+from auditor.report.script_files import check_nothing_is_lost, is_script, script_files
 from auditor.report.study_file import study_text
 from auditor.report.tables import tables, to_csv
-from auditor.study import FILES, ROLES, Study, make_study, read_settings
+from auditor.study import FILES, NOT_FROM_FILES, ROLES, Study, make_study, read_settings
+from auditor.templating import template_files
 
 Pathish = str | os.PathLike[str]
 
@@ -54,14 +56,19 @@ class Document:
 
         return {path: to_pdf(page()) if path.suffix.lower() == ".pdf" else page().encode()}
 
-    def save(self, *paths: Pathish) -> list[Path]:
-        """Write files in the formats that their suffixes name; return all that were written."""
+    def save(self, *paths: Pathish, overwrite: bool = False) -> list[Path]:
+        """Write files in the formats that their suffixes name; return all that were written.
+
+        A script or its table is replaced only if it is as we wrote it, or with ``overwrite``. An input never is.
+        """
         targets = [Path(path) for path in paths]
         check_targets(targets, self.suffixes, self.inputs)
         page, contents = cache(self.html), dict[Path, bytes]()
         for path in targets:
             contents |= self._files(path, page)
-        check_targets(contents, (*self.suffixes, ".csv"), self.inputs)
+        check_targets(contents, (*self.suffixes, ".csv"), (*self.inputs, *template_files(self.study.templates)))
+        if not overwrite:
+            check_nothing_is_lost(contents)
         write_all(contents)
         return list(contents)
 
@@ -89,12 +96,27 @@ class Result(Audit, Document):
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table of the audit, by name."""
-        return tables(self)
+        with self._displaying():
+            return tables(self)
+
+    @contextmanager
+    def _displaying(self) -> Iterator[None]:
+        """Blame a failure on a stored audit: its types are checked when it opens, but not how its parts agree."""
+        try:
+            yield
+        except Exception as error:
+            if self.workings or isinstance(error, AuditorError):
+                raise
+            raise InputError(
+                f"{self.study.table} cannot be displayed, because parts of it are missing or were changed ({error}). "
+                "Audit its table again."
+            ) from error
 
     def html(self, *, for_word: bool = False) -> str:
         from auditor.report.pages import audit_page
 
-        return audit_page(self, self.study, for_word=for_word)
+        with self._displaying():
+            return audit_page(self.audit, self.study, for_word=for_word)
 
     def _files(self, path: Path, page: Callable[[], str]) -> dict[Path, bytes]:
         if path.suffix.lower() == ".csv":
@@ -103,7 +125,7 @@ class Result(Audit, Document):
                     "Only a plan is written as CSV. For a table's analysis file, write a script with --outcome."
                 )
             return {path: to_csv(self.loaded.implied)}
-        if path.suffix.lower() not in map(str.lower, SUFFIXES):
+        if not is_script(path):
             return super()._files(path, page)
         if not (self.workings and self.loaded):
             raise OptionError("A script needs the table. Audit that, not a stored audit.")
@@ -113,7 +135,8 @@ class Result(Audit, Document):
         return stored.to_json(self.audit).decode()
 
     def __repr__(self) -> str:
-        return terminal.summary(self)
+        with self._displaying():
+            return terminal.summary(self)
 
 
 def resolve(source: Any, options: dict[str, Any]) -> tuple[Study, Any, tuple[Path, ...]]:
@@ -124,7 +147,7 @@ def resolve(source: Any, options: dict[str, Any]) -> tuple[Study, Any, tuple[Pat
     elif not isinstance(source, str | os.PathLike):
         study, frame, own = make_study(given), source, []
     elif Path(source).suffix.lower() == ".toml":
-        study, frame, own = make_study(read_settings(Path(source)) | given), None, [source]
+        study, frame, own = make_study(read_settings(Path(source), given)), None, [source]
     else:
         study, frame, own = make_study(given | {"table": source}), None, []
     if study.model is not None and not is_formula(study.model):
@@ -203,6 +226,9 @@ def init(table: Pathish, output: Pathish | None = None, **options: Any) -> Path:
             f"{target} already exists, and may hold your edits. Remove it, or choose another name with -o."
         )
     loaded = load(study)
+    for key in NOT_FROM_FILES:
+        if getattr(study, key):
+            warn(f"A study file cannot hold {key}. Add --{key} each time that you use it.")
     found = {} if study.has_roles else {role: getattr(loaded.study, role) for role in ROLES}
     write_all(
         {target: study_text(replace(study, **found), loaded.design.reading.notes, target.absolute().parent).encode()}

@@ -18,7 +18,7 @@ from auditor.pipeline import Progress, no_progress, one_thread, run
 from auditor.planning import comparison
 from auditor.planning.additions import Kind
 from auditor.planning.comparison import Aim, Comparison
-from auditor.planning.improved import improved_table, outcome_words, proposals
+from auditor.planning.improved import before_and_after, improved_table, outcome_words, proposals
 from auditor.planning.search import Request, Search
 from auditor.report import stored, terminal
 from auditor.report.tables import to_csv
@@ -38,10 +38,13 @@ class Compared(Comparison, Document):
     def html(self, *, for_word: bool = False) -> str:
         from auditor.report.pages import comparison_page
 
-        return comparison_page(self, self.study, for_word=for_word)
+        return comparison_page(self._plain(), self.study, for_word=for_word)
 
     def json(self) -> str:
-        return stored.to_json(Comparison(**{f.name: getattr(self, f.name) for f in fields(Comparison)})).decode()
+        return stored.to_json(self._plain()).decode()
+
+    def _plain(self) -> Comparison:
+        return Comparison(**{f.name: getattr(self, f.name) for f in fields(Comparison)})
 
     def __repr__(self) -> str:
         return terminal.comparison_summary(self)
@@ -164,8 +167,6 @@ def suggest(
         places, degrees = read_locations(os.fspath(candidates), study)
         if degrees != bool(study.lon):
             raise OptionError("The candidate locations must be in the same coordinates as the design.")
-    schedule = before.survey.schedule
-    origin = float(schedule.study_time.min() - before.points.columns["study_time"].min()) if schedule else 0.0
     request = Request(
         add,
         _choice(by, Kind, "--by"),
@@ -173,17 +174,19 @@ def suggest(
         None if times is None else np.unique(np.asarray(times, dtype=float)),
         places,
     )
+    model = parse_model(study.model or "")
     with one_thread():
-        additions = Search(before, parse_model(study.model or ""), request, origin).run(progress)
+        additions = Search(before, model, request).run(progress)
 
     table, reading = improved_table(design, study, additions)
     improved = load(reading, table)
-    after = run(improved.design, improved.study, progress)
-    result = comparison.side_by_side(["now", "improved"], [before.audit, after.audit], None)
+    until_estimable = add is None and bool(additions)
+    result = before_and_after(before, improved.design, improved.study, at_improved=until_estimable, progress=progress)
+    aligned = bool(before.audit.time and before.audit.time.from_first_visit)
     result = replace(
         result,
         conclusion=outcome_words(design, additions, result, goal, add) + restored,
-        proposals=proposals(design, study, additions, origin),
+        proposals=proposals(design, study, additions, from_first_visit=aligned),
     )
     return Suggested(
         **vars(result),

@@ -4,6 +4,7 @@ import gc
 import inspect
 import io
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from auditor.errors import AuditorError, OptionError
+from auditor.errors import AuditorError, AuditorWarning, OptionError
 from auditor.study import Study, read_settings
 from auditor.version import VERSION
 
@@ -26,6 +27,9 @@ Source = Annotated[
     str, typer.Argument(metavar="TABLE_OR_STUDY.toml", help="A table, a study file, or - for standard input.")
 ]
 Goal = Annotated[str | None, typer.Option(metavar="GOAL", help="covariance, mean, trend or treatment.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a script and its table even if they were edited.")
+]
 
 
 def _outputs(formats: str) -> Any:
@@ -86,7 +90,11 @@ def progress_bar() -> Iterator[Callable[[str], None]]:
 
 
 def deliver(
-    work: Callable[[Callable[[str], None]], "Document"], suffixes: tuple[str, ...], outputs: list[Path]
+    work: Callable[[Callable[[str], None]], "Document"],
+    suffixes: tuple[str, ...],
+    outputs: list[Path],
+    *,
+    overwrite: bool = False,
 ) -> "Document":
     """Check the targets, do the work, write the files and say what was found."""
     from auditor.report.files import check_targets
@@ -95,8 +103,9 @@ def deliver(
     with progress_bar() as progress:
         result = work(progress)
         progress("Writing")
-        written = result.save(*outputs)
-    say(f"{result!r}\n\n" + "\n".join(f"Wrote {path}" for path in written))
+        summary = repr(result)
+        written = result.save(*outputs, overwrite=overwrite)
+    say(f"{summary}\n\n" + "\n".join(f"Wrote {path}" for path in written))
     return result
 
 
@@ -131,6 +140,7 @@ def _about(
 def report(
     source: Source,
     output: Annotated[list[Path] | None, _outputs(".html .pdf .docx .json .R .py .sas, and .csv for a plan")] = None,
+    overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
     """Audit a design. With no roles given, they are inferred."""
@@ -140,6 +150,7 @@ def report(
         lambda progress: api.audit(source, progress=progress, **options),
         api.Result.suffixes,
         output or [Path(f"{_stem(source)}-audit.html")],
+        overwrite=overwrite,
     )
     assert isinstance(result, api.Result)
     if result.study.strict and any(finding.severity == "problem" for finding in result.findings):
@@ -151,15 +162,16 @@ def report(
 def example(
     name: Annotated[str | None, typer.Argument(help="Leave it out to list them.")] = None,
     output: Annotated[list[Path] | None, _outputs("as for report")] = None,
+    overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
     """List the bundled designs, or audit one."""
     from auditor import api
 
     if name is None:
-        say("\n".join(f"{key:22}{read_settings(path)['title']}" for key, path in api.examples().items()))
+        say("\n".join(f"{key:22}{read_settings(path, {})['title']}" for key, path in api.examples().items()))
     else:
-        report(str(api.example_path(name)), output, **options)
+        report(str(api.example_path(name)), output, overwrite, **options)
 
 
 @app.command()
@@ -242,11 +254,26 @@ def suggest(
     )
 
 
+def _print_warnings() -> None:
+    """Print our own warnings as plain sentences, whatever Python's filters say."""
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if category is AuditorWarning:
+            say(str(message), error=True)
+        else:
+            show_others(message, category, *place)
+
+    warnings.simplefilter("always", AuditorWarning)
+    warnings.showwarning = show  # type: ignore[assignment]
+
+
 def main() -> None:
     """Run the command, turning a problem with the input into one message and exit status 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    _print_warnings()
     # Imports and page layout make millions of objects that live to the end; collecting often only rescans them.
     gc.set_threshold(200_000, 50, 50)
     try:

@@ -60,6 +60,7 @@ class Clock:
     """Each record's time, as a code into the sorted distinct ``values``.
 
     Where the column held dates, ``dates`` matches ``values``, which count from the earliest.
+    ``on_calendar`` is true for dates, and for numbers that stand for them.
     """
 
     name: str
@@ -67,6 +68,7 @@ class Clock:
     values: Floats
     unit: str = UNKNOWN_TIME_UNIT
     dates: pd.DatetimeIndex | None = None
+    on_calendar: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -28,6 +29,15 @@ class OutputError(AuditorError):
 
 class MissingExtraError(AuditorError):
     """An optional library is not installed."""
+
+
+class AuditorWarning(UserWarning):
+    """Something was ignored or assumed, and the work went on. The command prints these."""
+
+
+def warn(message: str) -> None:
+    """Tell the user something without stopping."""
+    warnings.warn(message, AuditorWarning, stacklevel=2)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

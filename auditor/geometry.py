@@ -8,6 +8,8 @@ import numpy as np
 from auditor.arrays import Floats, Ints
 
 EARTH_RADIUS_KM = 6371.0088
+# What arithmetic uses for an infinite distance: every kernel is zero there, without multiplying zero by infinity.
+UNCONNECTED = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,7 @@ class Locations:
     geographic
         Whether distances are great-circle kilometres.
     matrix
-        Given distances, which take the place of computed ones.
+        Given distances, which take the place of computed ones. They are infinite between separate networks.
     """
 
     points: Floats

@@ -1,6 +1,8 @@
 """What the user declared. Each field is at once an option, a study-file key and a keyword."""
 
 import os
+import re
+import stat
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -9,9 +11,10 @@ from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
-from auditor.errors import OptionError, nearest
+from auditor.errors import OptionError, nearest, warn
 from auditor.plan import Plan
 from auditor.version import STUDY_VERSION
+from auditor.wording import printable
 
 TimeUnit = Literal["milliseconds", "seconds", "minutes", "hours", "days", "weeks", "months", "years", "visits"]
 Family = Literal["gaussian", "binary", "count"]
@@ -19,7 +22,12 @@ Kind = Literal["full", "review", "appendix"]
 Fitter = Literal["nlme", "glmmTMB", "mmrm", "mgcv", "pymc", "sas"]
 
 ROLES = ("subject", "site", "time", "x", "y", "lon", "lat", "group")
-FILES = ("table", "adjacency", "distances", "sites", "templates")
+FILES = ("table", "adjacency", "distances", "sites")
+# Settings that only the command line or Python may give, with the reason and the kind of value.
+NOT_FROM_FILES = {
+    "templates": ("templates can change a report and the script that you run", "FOLDER"),
+    "scheduler": ("it opens a connection", "ADDRESS"),
+}
 
 
 def _option(panel: str, metavar: str, text: str, default: Any = None) -> Any:
@@ -156,6 +164,10 @@ def _normalised(key: str, kind: Any, value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if key in ("title", "protocol", "distance_unit") and isinstance(value, str):
+        return printable(value)
+    if key == "author":
+        return [printable(str(name)) for name in (value if isinstance(value, list | tuple) else [value])]
     if key == "plan" and isinstance(value, Mapping):
         keys = [f.name for f in fields(Plan)]
         if unknown := [name for name in value if name not in keys]:
@@ -177,19 +189,49 @@ def _normalised(key: str, kind: Any, value: Any) -> Any:
     return value
 
 
-def read_settings(path: Path) -> dict[str, Any]:
-    """Return a study file's settings, with its paths taken from the file's own folder."""
+def read_settings(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a study file's settings under those that are ``given``, with its paths taken from its own folder.
+
+    The file may be a stranger's, so it cannot choose templates, open a connection or name a device.
+    """
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise OptionError(f"Cannot open {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise OptionError(f"{path.name} is not a valid study file (TOML, in UTF-8): {error}.") from error
+    settings = {key.replace("-", "_"): value for key, value in written.items()}
     if settings.pop("format_version", STUDY_VERSION) != STUDY_VERSION:
         raise OptionError(f"{path.name} is in a newer format than this release reads. Upgrade Design Auditor.")
+    settings = {key: value for key, value in settings.items() if key not in given}
+
+    for key, (risk, metavar) in NOT_FROM_FILES.items():
+        if settings.pop(key, None) is not None:
+            warn(f"{path.name} sets {key}, which is ignored because {risk}. If you trust it, add --{key} {metavar}.")
+    if settings.get("identify"):
+        warn(f"{path.name} turns on identify, so the report can show subjects' labels, dates and coordinates.")
+    for key in FILES:
+        if isinstance(settings.get(key), str):
+            settings[key] = _local_path(path, key, settings[key])
     if isinstance(plan := settings.get("plan"), dict) and isinstance(plan.get("locations"), str):
-        plan["locations"] = str(path.parent / plan["locations"])
-    return {
-        key.replace("-", "_"): str(path.parent / value) if key in FILES and isinstance(value, str) else value
-        for key, value in settings.items()
-    }
+        plan["locations"] = _local_path(path, "locations", plan["locations"])
+    return settings | dict(given)
+
+
+def _local_path(study_file: Path, key: str, written: str) -> str:
+    """Return a path from a study file, refusing anything but an ordinary file or folder."""
+    opening = f'{study_file.name} gives {key} = "{written}"'
+    # On Windows, even asking whether such a path exists connects to its server.
+    if re.match(r"[\\/]{2}", written):
+        raise OptionError(f"{opening}, which is on another machine. Give a path from the study file's folder.")
+    path = study_file.parent / written
+    try:
+        status = path.stat()
+    except (OSError, ValueError) as error:
+        raise OptionError(f"{opening}. Cannot open {path}: {getattr(error, 'strerror', error)}.") from error
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+        raise OptionError(f"{opening}, which is not a regular file or a folder.")
+    # The system's own endless files call themselves regular, with a size of zero.
+    if stat.S_ISREG(status.st_mode) and not status.st_size:
+        raise OptionError(f"{opening}, which is empty.")
+    return str(path.absolute() if str(path) == "-" else path)

@@ -109,6 +109,17 @@ def listed(items: Iterable[object], limit: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def printable(text: str) -> str:
+    """Return text with a space for each character that HTML, XML or UTF-8 cannot hold.
+
+    Examples
+    --------
+    >>> printable("arm\\x0bA")
+    'arm A'
+    """
+    return re.sub("[\\x00-\\x08\\x0b\\x0c\\x0e-\\x1f\\x7f-\\x9f\\ud800-\\udfff\\ufffe\\uffff]", " ", text)
+
+
 def quoted(name: str) -> str:
     """Return a user's column name or label, set off from our own words."""
     return f"“{name if len(name) <= 60 else name[:59] + '…'}”"

@@ -62,10 +62,22 @@ def test_the_published_schema_is_current():
     assert outline(json.loads((ROOT / "docs" / "audit.schema.json").read_bytes())) == outline(schema())
 
 
+def assert_holds(opened, stored):
+    """A later release may add keys, but must keep every stored value."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert_holds(opened[key], value)
+    elif isinstance(stored, list):
+        for pair in zip(opened, stored, strict=True):
+            assert_holds(*pair)
+    else:
+        assert opened == stored
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tests/stored/*.json")), ids=lambda path: path.name)
 def test_audits_stored_by_any_release_open_whole(path):
     result = auditor.audit(path)
-    assert json.loads(path.read_bytes()).items() <= json.loads(result.json()).items()
+    assert_holds(json.loads(result.json()), json.loads(path.read_bytes()))
     assert result.summary in result.html()
 
 

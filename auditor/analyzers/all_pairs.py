@@ -31,11 +31,12 @@ def sample_pairs(n: int, size: int) -> tuple[Ints, Ints]:
 
 
 def pair_distances(locations: Locations) -> Distribution:
-    """Summarise the distances between two or more distinct locations."""
+    """Summarise the distances between two or more distinct locations, leaving out infinite ones."""
     n = len(locations)
     total = n * (n - 1) // 2
     if n <= _HELD_LOCATIONS or locations.matrix is not None:
-        return summarise(*tally(locations.distance(*sample_pairs(n, total))))
+        distances = locations.distance(*sample_pairs(n, total))
+        return summarise(*tally(distances[np.isfinite(distances)]))
     shortest, longest = float(locations.nearest_neighbour.min()), _diameter(locations)
     width = bin_width(longest)
     fine = width / _FINE_BINS

@@ -54,6 +54,8 @@ class Spacing:
         The farthest that a record lies from its site's location.
     cluster_radius
         The size of clusters of near-identical points, where there is no site column to join them.
+    unconnected_pairs
+        Pairs at an infinite given distance, which the distributions leave out.
     """
 
     unit: str
@@ -69,6 +71,7 @@ class Spacing:
     suspect: Flagged
     suspect_kind: Suspicion | None
     cluster_radius: float | None
+    unconnected_pairs: int = 0
 
 
 def spacing(design: Design, space: Space, *, show_labels: bool) -> Spacing:
@@ -83,7 +86,9 @@ def spacing(design: Design, space: Space, *, show_labels: bool) -> Spacing:
         labels = list(site.labels[np.flatnonzero(sites)[:ROWS_SHOWN]]) if show_labels and design.named_sites else []
         return Flagged(int(sites.sum()), design.first_rows(sites[site.codes]), tuple(labels))
 
-    nearest = summarise(*tally(locations.nearest_neighbour)) if several else None
+    nearest = (
+        summarise(*tally(locations.nearest_neighbour[np.isfinite(locations.nearest_neighbour)])) if several else None
+    )
     kind, suspect = (None, np.zeros(len(locations), dtype=bool)) if given else _suspect(space)
     suspect = suspect[space.of_site]
     if kind == "rescaled" and suspect.mean() > 0.5:
@@ -103,6 +108,7 @@ def spacing(design: Design, space: Space, *, show_labels: bool) -> Spacing:
         suspect=flagged(suspect),
         suspect_kind=kind,
         cluster_radius=None if design.named_sites or design.subject or kind else _cluster_radius(space),
+        unconnected_pairs=0 if locations.matrix is None else int(np.isinf(locations.matrix).sum()) // 2,
     )
 
 

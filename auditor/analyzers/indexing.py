@@ -6,10 +6,9 @@ import numpy as np
 
 from auditor.analyzers.features import Survey
 from auditor.analyzers.gaps import Visits
-from auditor.analyzers.participation import LISTED_VISITS
 from auditor.analyzers.schedule import Schedule
 from auditor.arrays import Array, Ints, recode
-from auditor.covariance.points import Columns, Points, Scale
+from auditor.covariance.points import MOST_SCHEDULED_VISITS, Columns, Points, Scale
 from auditor.design import Design
 
 Recipes = dict[str, Callable[[Array | slice], Array]]
@@ -49,12 +48,14 @@ def _in_time(design: Design, visits: Visits, schedule: Schedule) -> Recipes:
         return clock.values[clock.codes[i]]
 
     # An intercept at year 0 would mean nothing, so a distant origin moves to the study's start.
-    start = float(schedule.study_time.min())
-    origin = start if abs(start) > np.ptp(schedule.study_time) else 0.0
+    study_time = schedule.study_time(visits, subjects=bool(design.subject))
+    start = float(study_time.min())
+    origin = start if abs(start) > np.ptp(study_time) else 0.0
     recipes: Recipes = {
         "period": clock.codes.__getitem__,
         "time": time,
-        "study_time": lambda i: schedule.study_time[visit(i)] - origin,
+        "study_time": lambda i: study_time[visit(i)] - origin,
+        "aligned_time": lambda i: schedule.aligned_time[visit(i)],
         "since": lambda i: time(i) - visits.time[visits.first[unit[i]]],
         "order": lambda i: (visit(i) - visits.first[unit[i]]).astype(np.int32),
     }
@@ -64,7 +65,7 @@ def _in_time(design: Design, visits: Visits, schedule: Schedule) -> Recipes:
     if slot is not None and schedule.nominal is not None and (slot >= 0).all():
         if step:
             recipes["grid"] = lambda i: slot[visit(i)] * step
-        if len(schedule.nominal) <= LISTED_VISITS:
+        if len(schedule.nominal) <= MOST_SCHEDULED_VISITS:
             recipes["visit"] = lambda i: slot[visit(i)]
     return recipes
 

@@ -9,6 +9,7 @@ from auditor.analyzers.gaps import Visits
 from auditor.analyzers.participation import Picture, picture
 from auditor.arrays import Floats, Ints, components, distinct_pairs, generator, levels, recode, spread_out
 from auditor.design import Clock, Space
+from auditor.geometry import UNCONNECTED
 from auditor.wording import number, rounded
 
 MOST_PERIODS = 12
@@ -136,10 +137,14 @@ def _ground(space: Space, location: Ints, period: Ints) -> float | None:
         return None
     # The first and last periods weigh most on a trend.
     ratios = [
-        np.median(space.locations.nearest(own, other)) / np.median(space.locations.nearest(other, other, rank=2))
+        _usual_nearest(space, own, other, rank=1) / _usual_nearest(space, other, other, rank=2)
         for own, other in ((members[0], members[-1]), (members[-1], members[0]))
     ]
     return round(float(np.mean(ratios)), 3)
+
+
+def _usual_nearest(space: Space, of: Ints, among: Ints, *, rank: int) -> float:
+    return min(float(np.median(space.locations.nearest(of, among, rank=rank))), UNCONNECTED)
 
 
 def _classes(cells: Visits, space: Space) -> PairClasses:
@@ -152,7 +157,9 @@ def _classes(cells: Visits, space: Space) -> PairClasses:
         a = rng.integers(n, size=_CLASS_PAIRS // 2)
         b = (a + rng.integers(1, n, size=len(a))) % n
     distance = space.locations.distance(space.of_site[cells.unit[a]], space.of_site[cells.unit[b]])
-    (rows, distance_ends), (columns, lag_ends) = (_classed(distance), _classed(np.abs(cells.time[a] - cells.time[b])))
+    joined = np.isfinite(distance)
+    rows, distance_ends = _classed(distance[joined])
+    columns, lag_ends = _classed(np.abs(cells.time[a] - cells.time[b])[joined])
     counts = np.bincount(rows * len(lag_ends) + columns, minlength=len(distance_ends) * len(lag_ends))
     if len(a) < total:
         counts = np.array([rounded(count * total / len(a)) for count in counts], dtype=np.int64)

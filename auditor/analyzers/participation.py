@@ -82,7 +82,7 @@ def participation(visits: Visits, schedule: Schedule) -> Participation | None:
     """Tabulate attendance, where there is a schedule to attend."""
     if schedule.slot is None or schedule.nominal is None or (schedule.slot < 0).all():
         return None
-    unit, slot, time, planned = visits.unit, schedule.slot, schedule.study_time, len(schedule.nominal)
+    unit, slot, time, planned = visits.unit, schedule.slot, schedule.aligned_time, len(schedule.nominal)
     on_schedule = slot >= 0
     if not on_schedule.all():
         unit, slot, time = unit[on_schedule], slot[on_schedule], time[on_schedule]
@@ -139,7 +139,7 @@ def _patterns(first: Ints, slot: Ints, planned: int) -> tuple[tuple[Attendance, 
 
 def follow_up(visits: Visits, schedule: Schedule) -> tuple[FollowUp, ...]:
     """Count the units in follow-up across the study."""
-    time = schedule.study_time
+    time = schedule.aligned_time
     exact = schedule.nominal is not None and schedule.kind != "windowed" and len(schedule.nominal) <= PICTURE_ROWS
     at = schedule.nominal if exact and schedule.nominal is not None else np.linspace(time.min(), time.max(), 60)
     slack = 0.2 * (schedule.step or 0.0)

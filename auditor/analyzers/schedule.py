@@ -30,7 +30,7 @@ class Schedule:
 
     Attributes
     ----------
-    study_time
+    aligned_time
         Time on the scale where units' schedules agree: ``from_first_visit``, or as recorded.
     step, months
         The length of a grid step, and the same in calendar months where that is what it is.
@@ -39,12 +39,19 @@ class Schedule:
     """
 
     kind: ScheduleKind
-    study_time: Floats
+    aligned_time: Floats
     from_first_visit: bool = False
     step: float | None = None
     months: int | None = None
     nominal: Floats | None = None
     slot: Ints | None = None
+
+    def study_time(self, visits: Visits, *, subjects: bool) -> Floats:
+        """Return the time on which a mean or a slope acts.
+
+        Subjects' dates are aligned as their schedule is. An age or a year keeps its own value.
+        """
+        return self.aligned_time if subjects and visits.clock.on_calendar else visits.time
 
 
 def find_schedule(visits: Visits, *, subjects: bool, planned: Planned | None = None) -> Schedule:
@@ -57,9 +64,9 @@ def find_schedule(visits: Visits, *, subjects: bool, planned: Planned | None = N
     planned
         A declared schedule, which takes the place of a detected one.
     """
-    enrolled = subjects and (visits.clock.dates is not None or visits.clock.values[0] > np.ptp(visits.clock.values))
+    enrolled = subjects and (visits.clock.on_calendar or visits.clock.values[0] > np.ptp(visits.clock.values))
     if planned:
-        return _declared(visits, planned, from_first_visit=visits.clock.dates is not None)
+        return _declared(visits, planned, from_first_visit=visits.clock.on_calendar)
     if not visits.returning.any():
         return Schedule("single_visit", visits.time)
     month = DAYS["months"] / DAYS.get(visits.clock.unit, 1)

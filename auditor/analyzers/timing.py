@@ -31,6 +31,9 @@ class Timing:
         The grid step, and the same in calendar months where that is what it is.
     returning
         The units that are seen more than once, and so contribute gaps and lags.
+    covers
+        The least and greatest time, where units enter at different values of a time that is no date, such as age.
+        The picture then shows those values, while the schedule counts from each first visit.
     """
 
     schedule: ScheduleKind
@@ -49,6 +52,7 @@ class Timing:
     participation: Participation | None
     follow_up: tuple[FollowUp, ...]
     picture: Picture
+    covers: tuple[float, float] | None = None
 
     @property
     def on_grid(self) -> bool:
@@ -65,12 +69,13 @@ def spread(counts: np.typing.ArrayLike) -> Spread:
 def timing(visits: Visits, schedule: Schedule, *, show_dates: bool) -> Timing:
     """Measure gaps, lags and participation."""
     dates = visits.clock.dates
+    own_values = schedule.from_first_visit and not visits.clock.on_calendar
     return Timing(
         schedule=schedule.kind,
         unit=visits.clock.unit,
         origin=dates[0].isoformat() if dates is not None and show_dates else None,
         from_first_visit=schedule.from_first_visit,
-        span=tidy(np.ptp(schedule.study_time)),
+        span=tidy(np.ptp(schedule.aligned_time)),
         step=None if schedule.step is None else tidy(schedule.step),
         months=schedule.months,
         units=len(visits.first),
@@ -81,5 +86,6 @@ def timing(visits: Visits, schedule: Schedule, *, show_dates: bool) -> Timing:
         lags=lag_distribution(visits),
         participation=participation(visits, schedule),
         follow_up=follow_up(visits, schedule) if visits.returning.any() else (),
-        picture=picture(visits, schedule.study_time),
+        picture=picture(visits, visits.time if own_values else schedule.aligned_time),
+        covers=(tidy(visits.time.min()), tidy(visits.time.max())) if own_values else None,
     )

@@ -111,7 +111,7 @@ def spatial(pairs: Pairs, values: Values) -> Matrices:
     from scipy.special import gamma, kv
 
     apart = pairs.chord > 0
-    u = np.where(apart, np.maximum(values["decay"] * pairs.chord, 1e-12), 1.0)
+    u = np.where(apart, np.clip(values["decay"] * pairs.chord, 1e-12, 1e3), 1.0)
     front = values["variance"] * 2 ** (1 - nu) / gamma(nu) * u**nu
     k = np.where(apart, front * kv(nu, u), values["variance"])
     return k, {"variance": k, "decay": np.where(apart, -front * u * kv(nu - 1, u), 0.0)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from auditor.arrays import Floats
 from auditor.covariance.kernels import Matrices, variances_by_visit
-from auditor.covariance.points import Pairs, Points
+from auditor.covariance.points import MOST_SCHEDULED_VISITS, Pairs, Points
 from auditor.covariance.structures import STRUCTURES, Structure
 from auditor.errors import ModelError, nearest
 from auditor.wording import quoted
@@ -18,6 +18,8 @@ from auditor.wording import quoted
 RESIDUAL_SHARE = 0.25
 # Middling values for parameters that no scan covers.
 _MIDDLING = {"correlation": 0.5, "interaction": 0.5}
+# An unstructured matrix on this many visits has 820 parameters, and its forecast needs a matrix for each.
+MOST_UNSTRUCTURED_VISITS = 40
 
 _NEEDS = {
     "subject": "a subject column (--subject)",
@@ -25,7 +27,10 @@ _NEEDS = {
     "location": "coordinates (--x and --y, or --lon and --lat)",
     "region": "a region column (--region)",
     "grid": "times on a regular grid; use ou for unequal gaps, or ar1_visit for visit order",
-    "visit": "a short schedule that the units share; declare one with --schedule, or use ou",
+    "visit": (
+        f"every visit to fall in a window of one schedule, with at most {MOST_SCHEDULED_VISITS} planned times. "
+        "Where the study has one, declare it with --schedule and --window; otherwise use ou"
+    ),
 }
 
 
@@ -143,6 +148,12 @@ class Model:
                 if column not in points.columns:
                     need = _NEEDS.get(column, "") if "time" in points.columns or column not in ("grid", "visit") else ""
                     raise ModelError(f"The term {term.name} needs {need or 'a time column (--time)'}.")
+            if term.name == "unstructured" and points.visits > MOST_UNSTRUCTURED_VISITS:
+                raise ModelError(
+                    f"unstructured would have {points.visits * (points.visits + 1) // 2:,} parameters for these "
+                    f"{points.visits} visits; the limit is {MOST_UNSTRUCTURED_VISITS} visits. "
+                    "Use toeplitz(heterogeneous=True) or ou, or keep fewer visits with --where."
+                )
             if term.name == "areal" and points.edges is None:
                 raise ModelError("The term areal needs the neighbours of the sites (--adjacency).")
 

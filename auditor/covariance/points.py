@@ -7,7 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from auditor.arrays import Array, Floats, Ints, components, levels
-from auditor.geometry import Locations
+from auditor.geometry import UNCONNECTED, Locations
+
+# Each visit can bring a variance and a correlation, and each of those a matrix as large as the design's blocks.
+MOST_SCHEDULED_VISITS = 200
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,9 @@ class Points:
     ----------
     columns
         Codes of ``unit``, ``subject``, ``site``, ``period``, ``region``, ``location`` and
-        ``group:NAME``; ``time``, shared by all units; ``study_time``, on which their schedules
-        agree; time ``since`` the unit's first visit; ``grid``, the same snapped to whole steps;
+        ``group:NAME``; ``time``, shared by all units; ``study_time``, on which slopes act;
+        ``aligned_time``, on which their schedules agree;
+        time ``since`` the unit's first visit; ``grid``, the same snapped to whole steps;
         the ``order`` of a visit within its unit; and the scheduled ``visit``. What the design
         lacks is absent.
     step
@@ -146,7 +150,7 @@ class Pairs:
     def chord(self) -> Floats:
         """Straight-line distances, which keep smooth kernels valid on the globe."""
         assert self.points.locations is not None
-        return self.points.locations.chord(*self.sides("location"))
+        return np.minimum(self.points.locations.chord(*self.sides("location")), UNCONNECTED)
 
     @cached_property
     def distance(self) -> Floats:

@@ -15,9 +15,9 @@ from auditor.estimability.engine import Engine, Method, prepare
 from auditor.estimability.exact import Information
 from auditor.estimability.families import DEFAULT_MEAN_COUNT, DEFAULT_PREVALENCE, Outcome
 from auditor.estimability.layout import DECLARED, FULL_RANK, QUICK, THOROUGH, Effort
-from auditor.estimability.scan import Window, best_case, free_decays, window
+from auditor.estimability.scan import Window, best_case, free_decays, improved_case, window
 from auditor.estimability.subsets import some_levels, thinned
-from auditor.estimability.verdict import WEAK_SE, Errors, Verdict
+from auditor.estimability.verdict import ESTIMABLE_SE, WEAK_SE, Errors, Verdict
 from auditor.estimability.wrong_model import closest_fit, coverage, ignoring_dependence
 from auditor.study import Study
 from auditor.wording import rounded
@@ -26,6 +26,8 @@ from auditor.wording import rounded
 DRAWN_RECORDS, FEWEST_DRAWN = 30_000, 300
 # Correlations over a typical gap at which indexing by visit order is tried; the worst is reported.
 ORDER_CORRELATIONS = (0.4, 0.8)
+# A declared decay is tried in their place if it takes away this much correlation over a short gap.
+SLOWEST_DECAY = 1e-4
 # The spatial range, as a share of the largest distance, at which confounding with time is judged.
 CONFOUNDING_RANGE = 1 / 7
 _RIVAL_SITES, _RIVAL_CELLS = 16, 160
@@ -133,13 +135,22 @@ class Forecaster:
         key = (str(model), effort)
         if key not in self._judged:
             if effort != QUICK and free_decays(model):
-                quick = self.judge(model)
-                found = quick if quick.method == "exact" else self.judge(quick.model, effort)
+                found = self._judge_more_closely(model, effort)
             else:
                 engine = self.engine(model, THOROUGH if effort == QUICK and model.find("areal") else effort)
                 found = Judged(*best_case(engine, model), engine.method)
             self._judged[key] = found
         return self._judged[key]
+
+    def _judge_more_closely(self, model: Model, effort: Effort) -> Judged:
+        """Repeat a quick best case with more effort, searching again where a rough one may have missed the best."""
+        quick = self.judge(model)
+        if quick.method == "exact":
+            return quick
+        found = self.judge(quick.model, effort)
+        if found.errors.worst <= ESTIMABLE_SE or found.method == "upper_bound":
+            return found
+        return Judged(*improved_case(self.engine(model, effort), model, found.model, found.errors), found.method)
 
     def windows(self, model: Model, units: dict[str, str]) -> list[Window]:
         """Scan each decay of the first term of a model; ``units`` names each axis's unit."""
@@ -156,7 +167,7 @@ class Forecaster:
         Time is centred and scaled on the first ``centred_on`` cells, so that additions do not move the target.
         """
         named, x = {0: ("mean", 1.0)}, cells.x
-        time = cells.points.columns.get("study_time" if self.design.subject else "time")
+        time = cells.points.columns.get("study_time")
         if self.design.treatment_follows_time:
             period = cells.points.columns["period"][:, None] == np.arange(1, levels(cells.points.columns["period"]))
             x = np.hstack([x, period - np.average(period, axis=0, weights=cells.rows)])
@@ -213,7 +224,9 @@ class Forecaster:
             return Model((Term("ar1_visit", {"variance": 1, "decay": math.exp(theta[0])}),))
 
         tried = []
-        for rate in [decay] if decay else [-math.log(rho) / gap for rho in ORDER_CORRELATIONS]:
+        # Without noise, a process that hardly decays has a singular matrix.
+        usable = decay and decay * self.points.scales["time"].short > SLOWEST_DECAY
+        for rate in [decay] if decay and usable else [-math.log(rho) / gap for rho in ORDER_CORRELATIONS]:
             truth = Model((Term("ou", {"variance": 1, "decay": rate}),))
             ratios = closest_fit(engine, truth, working, [math.log(rate * gap)]).ratio
             tried.append((rate, self._costs(engine, ratios, named)))

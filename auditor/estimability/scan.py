@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -16,6 +17,8 @@ NOISE_SHARES = (0.1, RESIDUAL_SHARE, 0.5)
 SCAN_POINTS = 10
 # Standard errors past this are all the same to a reader, and are stored as this.
 LARGEST_SE = 99.0
+# No finer search brings a standard error from here down to a weak verdict.
+HOPELESS_SE = 5.0
 
 
 @dataclass(frozen=True)
@@ -77,27 +80,90 @@ def with_decay(model: Model, label: str, name: str, decay: float) -> Model:
 
 
 def best_case(engine: Engine, model: Model) -> tuple[Model, Errors]:
-    """Fill in the model's values, taking each undeclared decay in turn where it is best estimated.
+    """Fill in the model's values, with its undeclared decays where the design estimates it best.
 
-    The standard error has one valley along a decay, so the search walks downhill from a typical separation.
+    Each decay is first scanned in turn. That is enough where it finds the model estimable.
     """
-    scales = engine.cells.points.scales
     best = model.assume(engine.cells.points)
     errors = errors_at(engine, best)
-    for term, name, axis in free_decays(model):
-        if axis not in scales or errors.singular:
-            continue
-        decays = scanned_decays(scales[axis])
-        start = next(t for t in best if t.label == term.label).values[name]
-        for direction in (decays[decays > start][::-1], decays[decays < start]):
-            for decay in direction.tolist():
-                trial = with_decay(best, term.label, name, rounded(decay, 2))
-                found = errors_at(engine, trial)
-                if found.worst < errors.worst:
-                    best, errors = trial, found
-                elif found.worst > 1.05 * errors.worst:
-                    break
+    if errors.singular:
+        return best, errors
+    for label, name, decays in _scanned(engine, model):
+        best, errors = _scan_one_decay(engine, best, errors, label, name, decays)
+    return improved_case(engine, model, best, errors)
+
+
+def improved_case(engine: Engine, model: Model, best: Model, errors: Errors) -> tuple[Model, Errors]:
+    """Move the undeclared decays together from the ``best`` values so far, where that could change the verdict."""
+    free = _scanned(engine, model)
+    if not (free and ESTIMABLE_SE < errors.worst < HOPELESS_SE):
+        return best, errors
+    # One decay at a time can end in a corner, from which no small step leads down.
+    start = model.assume(engine.cells.points) if len(free) > 1 else best
+    trial = _move_decays_together(engine, start, free, errors.deciding)
+    found = errors_at(engine, trial)
+    return (trial, found) if found.worst < errors.worst else (best, errors)
+
+
+def _scanned(engine: Engine, model: Model) -> list[tuple[str, str, Floats]]:
+    """Return the term's label, the name and the values to try of each undeclared decay."""
+    scales = engine.cells.points.scales
+    return [
+        (term.label, name, scanned_decays(scales[axis])) for term, name, axis in free_decays(model) if axis in scales
+    ]
+
+
+def _value(model: Model, label: str, name: str) -> float:
+    return next(term.values[name] for term in model if term.label == label)
+
+
+def _scan_one_decay(
+    engine: Engine, best: Model, errors: Errors, label: str, name: str, decays: Floats
+) -> tuple[Model, Errors]:
+    start = _value(best, label, name)
+    for direction in (decays[decays > start][::-1], decays[decays < start]):
+        for decay in direction.tolist():
+            trial = with_decay(best, label, name, rounded(decay, 2))
+            found = errors_at(engine, trial)
+            if found.worst < errors.worst:
+                best, errors = trial, found
+            elif errors.worst <= ESTIMABLE_SE and found.worst > 1.05 * errors.worst:
+                break
     return best, errors
+
+
+def _move_decays_together(
+    engine: Engine, start: Model, free: list[tuple[str, str, Floats]], deciding: list[str]
+) -> Model:
+    """Minimise the largest deciding standard error over the log decays, within their scanned ranges.
+
+    The largest has a kink wherever two errors cross, so it is written as a bound that each must stay under.
+    """
+    from scipy.optimize import minimize
+
+    def at(log_decays: Floats, digits: int = 12) -> Model:
+        model = start
+        for (label, name, _), log_decay in zip(free, log_decays.tolist(), strict=True):
+            model = with_decay(model, label, name, rounded(math.exp(log_decay), digits))
+        return model
+
+    @cache
+    def log_errors(*log_decays: float) -> Floats:
+        found = errors_at(engine, at(np.array(log_decays))).se
+        return np.log([min(found.get(name, LARGEST_SE), LARGEST_SE) for name in deciding])
+
+    bounds = [(math.log(decays.min()), math.log(decays.max())) for _, _, decays in free]
+    first = np.clip([math.log(_value(start, label, name)) for label, name, _ in free], *np.transpose(bounds))
+    result = minimize(
+        lambda point: point[-1],
+        np.append(first, log_errors(*first).max()),
+        jac=lambda point: np.eye(len(point))[-1],
+        method="SLSQP",
+        bounds=[*bounds, (None, None)],
+        constraints={"type": "ineq", "fun": lambda point: point[-1] - log_errors(*point[:-1])},
+        options={"maxiter": 12, "ftol": 0.01, "eps": 0.02},
+    )
+    return at(result.x[:-1], digits=2)
 
 
 def window(engine: Engine, model: Model, at: Model, term: Term, name: str, unit: str) -> Window:

@@ -9,7 +9,10 @@ from auditor.arrays import Floats
 from auditor.covariance.model import Model
 from auditor.design import Factor
 from auditor.fitters.job import Job
+from auditor.geometry import UNCONNECTED
 from auditor.wording import spreadsheet_text
+
+TABLES = ("data", "edges", "distances")
 
 
 def analysis_tables(job: Job, models: Sequence[Model], outcome: Floats) -> dict[str, pd.DataFrame]:
@@ -33,7 +36,7 @@ def analysis_tables(job: Job, models: Sequence[Model], outcome: Floats) -> dict[
             centred = places.cartesian - places.cartesian.mean(axis=0)
             table[job.coordinates] = centred[points.columns["location"]]
         else:
-            tables["distances"] = pd.DataFrame(places.matrix).add_prefix("location")
+            tables["distances"] = pd.DataFrame(np.minimum(places.matrix, UNCONNECTED)).add_prefix("location")
     for name, column in job.effects.items():
         table[name] = (
             np.array([spreadsheet_text(label) for label in column.labels])[column.codes]

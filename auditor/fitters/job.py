@@ -133,7 +133,10 @@ class Job:
         design, names = self.survey.design, list(self.effects)
         if not self.trend:
             return names
-        time = "visit" if any("visit" in term.reads for term in model) else "t"
+        timing = self.survey.features.time
+        # Where units enter at different ages, the same visit is not the same time.
+        by_visit = any("visit" in term.reads for term in model) and not (timing and timing.covers)
+        time = "visit" if by_visit else "t"
         time = "period" if design.treatment_follows_time else time
         treated = bool(names) and self.effects[names[0]] is design.treatment
         followed = bool(self.survey.features.time and self.survey.features.time.gaps)

@@ -26,7 +26,8 @@ def write(job: Job, model: Model) -> Code:
         covariance = f"{_STRUCTURES[term.name]}{varying}({'step' if lines else 'visit'} | {level})"
     if term.name in EXPONENTIAL:
         estimates[f"{term.name}.decay"] = f"-log({estimates.pop(f'{term.name}.correlation')}) / {step}"
-    control = 'mmrm_control(method = "Kenward-Roger", drop_visit_levels = FALSE)'
+    # Without the linear form, the adjustment depends on how mmrm codes its parameters, and can shrink the errors.
+    control = 'mmrm_control(method = "Kenward-Roger", vcov = "Kenward-Roger-Linear", drop_visit_levels = FALSE)'
     return Code(
         [
             *lines,

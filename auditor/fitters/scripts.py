@@ -104,7 +104,7 @@ def script(job: Job, models: Sequence[tuple[str, Model]], *, suffix: str | None 
     text = fill(
         f"code/script{package.suffix}.jinja",
         study.templates,
-        {"comment": comment},
+        {"comment": comment, "string": string, "sas_string": sas_string},
         job=job,
         fitter=fitter,
         entries=entries,
@@ -120,6 +120,22 @@ def script(job: Job, models: Sequence[tuple[str, Model]], *, suffix: str | None 
     )
     status = " It has not been executed, so check its log." if fitter == "sas" else ""
     return Script(fitter, package.suffix, text, f"The script is for {package.title}.{status}", support)
+
+
+def string(text: str) -> str:
+    """Return text as a string literal that R and Python read alike.
+
+    Examples
+    --------
+    >>> print(string('жен "1"'))
+    "жен \\"1\\""
+    """
+    return json.dumps(text, ensure_ascii=False)
+
+
+def sas_string(text: str) -> str:
+    """Return text in single quotes, inside which SAS expands no macro."""
+    return "'" + text.replace("'", "''") + "'"
 
 
 def comment(text: object) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -28,7 +27,7 @@ MAX_FIXED_LEVELS = 200
 class Builder:
     """Reads each role in turn, leaving out the rows that lack it."""
 
-    def __init__(self, sieve: Sieve, study: Study, register: Table | None, polygons: Any) -> None:
+    def __init__(self, sieve: Sieve, study: Study, register: Table | None, polygons: Table | None) -> None:
         if study.outcome:
             outcome = sieve.table[study.outcome]
             sieve.exclude(absent(outcome, study)[outcome.codes], f"no value in {quoted(outcome.name)}")

@@ -11,24 +11,60 @@ from auditor.errors import InputError, OptionError
 from auditor.loader.labels import read_label, unit_of_word
 from auditor.loader.names import words
 from auditor.loader.numbers import absent, matches, read_numbers
+from auditor.loader.stored_times import as_clock
 from auditor.loader.table import Column, Table
 from auditor.study import Study
 
 _QUARTERS = {"q1": 1, "q2": 2, "q3": 3, "q4": 4}
-_FORMS = "YEAR,MONTH,DAY or YEAR,MONTH or YEAR,QUARTER or YEAR,WEEK or DATE,CLOCK"
+_FORMS = "YEAR,MONTH,DAY or YEAR,MONTH or YEAR,QUARTER or YEAR,WEEK, or a date followed by CLOCK, HOUR or HOUR,MINUTE"
 
 
 def joined(table: Table, names: list[str], study: Study) -> Column:
     """Return a time that is split over columns as one column."""
+    starts_with_year = matches(table[names[0]].text, r"\d{1,4}(?:\.0*)?")[~absent(table[names[0]], study)].any()
+    of_date = 3 if starts_with_year else 1
+    if starts_with_year and table[names[1]].text.str.contains(":", regex=False).any():
+        raise OptionError(f'"{names[0]}" does not hold dates, so it cannot take a clock time. Use --time {_FORMS}.')
+    date = _split_date(table, names[:of_date], study) if starts_with_year else table[names[0]]
+    if len(names) <= of_date:
+        return date
+    clock = _time_of_day(table, names[of_date:], study)
+    codes = combine(date.codes, clock.codes)
+    first = representatives(codes)
+    day, time = (column.text.where(~absent(column, study), "")[column.codes[first]] for column in (date, clock))
+    stamps = day.str.removesuffix(" 00:00:00") + " " + time
+    return Column(f"{date.name},{clock.name}", codes, stamps.where((day != "") & (time != ""), ""))
+
+
+def _time_of_day(table: Table, names: list[str], study: Study) -> Column:
+    """Return a column of clock times as it is, and hours with any minutes and seconds as clock times."""
+    columns = [table[name] for name in names]
+    if len(columns) == 1 and columns[0].text.str.contains(":", regex=False).any():
+        return columns[0]
+    if len(columns) > 3:
+        raise OptionError(f"--time has too many columns. A split time is {_FORMS}.")
+    codes = combine(*(column.codes for column in columns))
+    first = representatives(codes)
+    seconds = np.zeros(len(first))
+    for column, unit, most, length in zip(
+        columns, ("hours", "minutes", "seconds"), (24, 60, 60), (3600, 60, 1), strict=False
+    ):
+        if {unit_of_word(word) for word in words(column.name) if word not in ("t", "time", "day")} - {None, unit}:
+            raise OptionError(f'"{column.name}" is not named as {unit} of the day. A split time is --time {_FORMS}.')
+        values = read_numbers(table, column.name, study, unit)
+        if (bad := (values < 0) | (values > most)).any():
+            table.stop(
+                column, int(bad.argmax()), f"is not from 0 to {most} {unit}", "Correct it, or write it as HH:MM."
+            )
+        seconds += length * values[first]
+    return as_clock(Column(",".join(column.name for column in columns), codes, pd.Index(seconds)), seconds)
+
+
+def _split_date(table: Table, names: list[str], study: Study) -> Column:
     columns = [table[name] for name in names]
     name, second = ",".join(column.name for column in columns), columns[1]
     codes = combine(*(column.codes for column in columns))
     first = representatives(codes)
-    if len(names) == 2 and second.text.str.contains(":", regex=False).any():
-        date, clock = (c.text.where(~absent(c, study), "")[c.codes[first]] for c in columns)
-        stamps = date.str.removesuffix(" 00:00:00") + " " + clock
-        return Column(name, codes, stamps.where((date != "") & (clock != ""), ""))
-
     named = np.array([(read_label(label) or (np.nan,))[0] for label in second.labelled])
     numbered = matches(second.text, r"(?i)q[1-4]").any()
     year, *day = (read_numbers(table, n, study, "part of a date")[first] for n in (names[0], *names[2:]))
@@ -45,7 +81,7 @@ def joined(table: Table, names: list[str], study: Study) -> Column:
         )
     else:
         quarters = not day and (numbered or bool(units & {"quarter", "qtr", "q"}))
-        if len(day) > 1 or not (day or quarters or units & {"months", "mon", "mm"} or np.nanmax(part, initial=0) == 12):
+        if not (day or quarters or units & {"months", "mon", "mm"} or np.nanmax(part, initial=0) == 12):
             raise OptionError(
                 f'Cannot tell what part of a date "{second.name}" is. A split time is --time {_FORMS}, with '
                 "columns so named."

@@ -36,9 +36,9 @@ def make_clock(times: Times, kept: Ints | slice, unit: Ints, *, from_first_visit
     rank = np.empty(len(order), dtype=np.int32)
     rank[order] = np.cumsum(new) - 1
     chosen = order[new]
-    return Clock(
-        times.name, rank[codes], values[chosen], times.unit, None if dates is None else pd.DatetimeIndex(dates[chosen])
-    )
+    on_calendar = (times.on_calendar or dates is not None) and not from_first_visit
+    chosen_dates = None if dates is None else pd.DatetimeIndex(dates[chosen])
+    return Clock(times.name, rank[codes], values[chosen], times.unit, chosen_dates, on_calendar)
 
 
 def _instants(times: Times, moments: Moments, used: Ints, codes: Ints, unit: Ints) -> Array:

@@ -1,7 +1,7 @@
 """Read dates and times of day, in one spelling for a whole column."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from auditor.arrays import Array, Floats, Mask
 from auditor.errors import OptionError
 from auditor.loader.numbers import matches
 from auditor.loader.table import Column, Table, text_index
+from auditor.wording import count
 
 _CLOCK = (
     r"(?i)^(?P<date>.*?)(?:(?:T|[ :_,]+)(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))?"
@@ -38,6 +39,10 @@ _PARTIAL = (
     rf"(?:{_UNKNOWN}-)*(?:(?:\d\d?|{_MONTHS})-)?(?:{_UNKNOWN}-)*"
     rf"\d{{4}}(?:-(?:\d\d?|{_MONTHS}))?(?:-{_UNKNOWN})*|\d{{6}}(?:00)?"
 )
+# An ISO 8601 interval, as Darwin Core's eventDate allows. Its end may leave out what it shares with its start.
+_INTERVAL = r"\d{4}-\d\d(?:-\d\d(?:[T ][^/]*)?)?/\d[^/]*|\d{4}/\d{4}"
+# An interval longer than this, and than twice the table's usual one, says only that the date is not known.
+LONGEST_VISIT_DAYS = 31
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,7 @@ class Moments:
     offset: Floats
     timed: Mask
     spelling: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 def typed_moments(values: "pd.Index[pd.Timestamp]") -> Moments:
@@ -64,6 +70,8 @@ def typed_moments(values: "pd.Index[pd.Timestamp]") -> Moments:
 def parse_dates(table: Table, column: Column, missing: Mask, spelling: str | None) -> Moments | None:
     """Return a column of text as dates, or None if nothing in it looks like one."""
     text = column.text.where(~missing, "").str.replace(r"\s+", " ", regex=True)
+    if not spelling and (spanning := matches(text, _INTERVAL)).any():
+        return _interval_starts(table, replace(column, values=text), spanning, missing)
     if spelling and re.search("%[HIMSfzTXc]", spelling):
         stamps = _strptime(text, spelling)
         table.refuse(
@@ -96,6 +104,42 @@ def parse_dates(table: Table, column: Column, missing: Mask, spelling: str | Non
         )
     wall = days[of_value] + np.rint(seconds * 1e6).astype("timedelta64[us]")
     return Moments(wall, 3600 * amount("east") + sign * 60 * amount("east_minutes"), timed, used)
+
+
+def _interval_starts(table: Table, column: Column, spanning: Mask, missing: Mask) -> Moments | None:
+    """Read each interval as its start, and one that is too long to be a visit as a partial date."""
+    begins, days = column.text.tolist(), np.zeros(len(column.values))
+    for i in np.flatnonzero(spanning):
+        begins[i], end = begins[i].split("/")
+        days[i] = _days_spanned(begins[i], end)
+    table.refuse(column, ~(days >= 0), "is not an interval from one date to a later one", "Correct it.")
+    moments = parse_dates(table, replace(column, values=pd.Index(begins, dtype="string[pyarrow]")), missing, None)
+    if moments is None:
+        return None
+    usual = np.median(days[column.codes][~missing[column.codes]])
+    vague = days > max(LONGEST_VISIT_DAYS, 2 * usual)
+    wall = np.where(vague, np.datetime64("NaT", "us"), moments.wall)
+    read = int((spanning & ~np.isnat(wall))[column.codes].sum())
+    notes = [f"A date interval is read as its start ({count(read, 'row')})."] if read else []
+    return replace(moments, wall=wall, notes=tuple(notes))
+
+
+def _days_spanned(begin: str, end: str) -> float:
+    """Return the days from an interval's first date to its last, or NaN if either is no date.
+
+    Examples
+    --------
+    >>> _days_spanned("2007-11-13", "15"), _days_spanned("2007-11-13T08:00", "09:30"), _days_spanned("2007", "2008")
+    (2.0, 0.0, 365.0)
+    """
+    first, last = re.split("[T ]", begin)[0], re.split("[T ]", end)[0]
+    if ":" in last:
+        return 0.0
+    last = first[: max(len(first) - len(last), 0)] + last
+    try:
+        return float(np.diff(np.array([first, last], dtype="datetime64[D]")).astype(float)[0])
+    except ValueError:
+        return np.nan
 
 
 def _strptime(text: "pd.Index[str]", spelling: str) -> pd.DatetimeIndex:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 ROWS_SEARCHED = 200
+_BLANKS = ("", "na", "nan", ".", "null")
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int | None:
@@ -40,3 +41,49 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int |
 
 def _numeric(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?\d[\d.,/:\- e]*", cell))
+
+
+def header_is_data(header: Sequence[str], below: Sequence[Sequence[str]], wanted: Collection[str]) -> bool:
+    """Say whether some cell of the header looks like the values under it, and none looks like a name.
+
+    Examples
+    --------
+    >>> rows = [["P01", "2024-03-08"], ["P02", "2024-03-01"]]
+    >>> header_is_data(["P01", "2024-03-01"], rows, []), header_is_data(["id", "date"], rows, [])
+    (True, False)
+    """
+    names = [cell.strip() for cell in header]
+    if wanted and {name.strip().casefold() for name in wanted} <= {name.casefold() for name in names}:
+        return False
+    # Files that were joined end to end repeat their header.
+    rows = [row for row in below if len(row) == len(header) and list(row) != list(header)]
+    verdicts = {_is_value(name, [row[i].strip() for row in rows]) for i, name in enumerate(names)}
+    return True in verdicts and False not in verdicts
+
+
+def _is_value(cell: str, column: list[str]) -> bool | None:
+    """Say whether a cell is one of a column's values or its name; None where it could be either."""
+    values = [value for value in column if value.lower() not in _BLANKS]
+    if cell.lower() in _BLANKS or not values:
+        return None
+    if cell in values:
+        return True
+    if all(map(_numeric, values)):
+        return _numeric(cell) and _in_range(cell, values)
+    patterns = {_pattern(value) for value in values}
+    if all("9" in pattern for pattern in patterns):
+        return _pattern(cell) in patterns or (None if len(patterns) > 2 and "9" in _pattern(cell) else False)
+    return None
+
+
+def _pattern(cell: str) -> str:
+    return re.sub(r"\d+", "9", cell)
+
+
+def _in_range(cell: str, values: list[str]) -> bool:
+    """Say whether a number is of its column's size, as the year that heads a column of counts is not."""
+    try:
+        first, *others = (abs(float(text.replace(",", "."))) for text in (cell, *values))
+    except ValueError:
+        return True
+    return first <= 10 * max(others) + 1

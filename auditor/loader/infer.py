@@ -95,13 +95,15 @@ class Inference:
             column = self.table[name]
             sample = column.take(spread_out(len(column.codes), 200)).text
             dated = (
-                column.values.dtype.kind == "M" or matches(sample[sample != ""], _DATE_SHAPE).sum() > len(sample) / 2
+                column.values.dtype.kind == "M"
+                or column.on_calendar
+                or matches(sample[sample != ""], _DATE_SHAPE).sum() > len(sample) / 2
             )
             rank = 0 if dated and names.could_index(name) else names.time_rank(name)
             if rank is not None and len(column.values) > 1:
                 ranked[name] = rank - 0.5 * dated
         by_word = {names.squashed(name): name for name in self.names}
-        clocks = [n for n in ranked if matches(self.table[n].text[:200], r"\d\d?:\d\d(?::\d\d)?|").all()]
+        clocks = [n for n in ranked if self._is_time_of_day(n)]
         if len(clocks) == 1 and len(dates := [n for n in ranked if ranked[n] < 0 and n not in clocks]) == 1:
             return {n: r for n, r in ranked.items() if n not in clocks + dates} | {f"{dates[0]},{clocks[0]}": -0.5}
         split = [by_word[word] for word in ("year", "month", "day") if word in by_word]
@@ -112,6 +114,11 @@ class Inference:
         ):
             return {n: r for n, r in ranked.items() if n not in split} | {",".join(split): -0.25}
         return ranked
+
+    def _is_time_of_day(self, name: str) -> bool:
+        hours = names.squashed(name) in ("hour", "hr", "hourofday")
+        pattern = r"[01]?\d|2[0-4]|NA|" if hours else r"\d\d?:\d\d(?::\d\d)?|"
+        return bool(matches(self.table[name].text[:200], pattern).all())
 
     def _years(self, name: str) -> bool:
         return bool(matches(self.table[name].text, r"[12]\d{3}(?:\.0)?|NA|").all())

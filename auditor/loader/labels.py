@@ -48,8 +48,9 @@ def read_label(label: str) -> tuple[float, str | None] | None:
         return 0.0, None
     if text in _MONTH_NUMBERS:
         return float(_MONTH_NUMBERS[text]), "months"
-    if clock := re.fullmatch(r"(\d{1,4}):([0-5]\d)(?::([0-5]\d))?", text):
-        return int(clock[1]) + int(clock[2]) / 60 + int(clock[3] or 0) / 3600, "hours"
+    if clock := re.fullmatch(r"(-?)(\d{1,8}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", text):
+        hours = int(clock[2]) + int(clock[3]) / 60 + float(clock[4] or 0) / 3600
+        return -hours if clock[1] else hours, "hours"
     match = _LABEL.fullmatch(text) if len(text) < 50 else None
     if not match or bool(match[1]) == bool(match[3]) or not (unit := unit_of_word(match[1] or match[3])):
         return None

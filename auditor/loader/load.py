@@ -12,12 +12,13 @@ from auditor.loader.build import Builder
 from auditor.loader.claim import is_formula, translate
 from auditor.loader.factors import nestings
 from auditor.loader.formats import content_hash, frame_table, open_table
+from auditor.loader.geometries import polygons_of, with_coordinates
 from auditor.loader.infer import Inference, infer_roles
 from auditor.loader.labels import assignments
 from auditor.loader.partitions import counted_table, is_partitioned
 from auditor.loader.plans import plan_table
 from auditor.loader.rows import Sieve, conditions
-from auditor.loader.shapes import from_geometry, lengthen
+from auditor.loader.shapes import lengthen
 from auditor.loader.table import Table
 from auditor.loader.times import time_columns
 from auditor.study import Study
@@ -48,9 +49,7 @@ def load(study: Study, frame: Any = None) -> Loaded:
         )
         reading = replace(loaded.design.reading, source="the plan", notes=(*drawn, *loaded.design.reading.notes))
         return replace(loaded, design=replace(loaded.design, reading=reading), implied=implied)
-    infer, polygons = not study.has_roles, None
-    if hasattr(frame, "geometry") and hasattr(frame, "crs"):
-        frame, study, polygons = from_geometry(frame, study)
+    infer = not study.has_roles
     folder = frame is None and study.table is not None and Path(study.table).is_dir()
     if study.scheduler and not (folder or is_partitioned(frame)):
         raise OptionError("--scheduler is for a folder of Parquet files, or a Dask frame.")
@@ -64,9 +63,11 @@ def load(study: Study, frame: Any = None) -> Loaded:
         raise OptionError('The study has no table and no [plan]. Add a line such as: table = "visits.csv"')
     else:
         table = open_table(study.table, _columns(study, None), sheet=study.sheet, encoding=study.encoding)
-    table = table.without_blank_rows(_columns(study, table))
+    table = table.require_header().without_blank_rows(_columns(study, table))
     if not len(table):
         raise InputError(f"{table.source} has a header but no rows.")
+    if not study.sites:
+        table, study = with_coordinates(table, study)
     digest, wide = table.sha256, study.wide
     if wide:
         digest = digest or content_hash([table[name] for name in _columns(study, table)])
@@ -81,7 +82,7 @@ def load(study: Study, frame: Any = None) -> Loaded:
     if study.model and is_formula(study.model):
         extended, study = translate(sieve.table, study)
         sieve = Sieve(extended, sieve.exclusions)
-    builder = Builder(sieve, study, register, polygons)
+    builder = Builder(sieve, study, register, polygons_of(table, study))
     return Loaded(builder.design(Reading(table.source, digest, int(table.count.sum()), inferred=infer)), study, builder)
 
 
@@ -99,8 +100,9 @@ def _register(study: Study) -> tuple[Table | None, Study]:
     if not study.sites:
         return None, study
     wanted = [name for role in _COORDINATES if (name := getattr(study, role))]
-    register = open_table(study.sites, wanted, encoding=study.encoding).without_blank_rows(wanted)
-    if not wanted:
+    register = open_table(study.sites, wanted, encoding=study.encoding).require_header().without_blank_rows(wanted)
+    register, study = with_coordinates(register, study)
+    if not (study.x or study.lon):
         inference = Inference(register, study)
         inference.coordinates()
         if not inference.chosen:

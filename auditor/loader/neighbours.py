@@ -1,34 +1,34 @@
 """Read which areas are neighbours: from an edge list, a GAL file or polygons."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from auditor.arrays import Ints, distinct_pairs
 from auditor.design import ROWS_SHOWN, Factor, Remark
-from auditor.errors import InputError, optional
-from auditor.loader.formats import frame_table, open_table, read_bytes, reading
+from auditor.errors import InputError
+from auditor.loader.formats import open_table
+from auditor.loader.opening import read_bytes
 from auditor.loader.places import key_column
+from auditor.loader.table import Table
 from auditor.loader.text import decode
 from auditor.study import Study
 
-POLYGONS = {".geojson": "GeoJSON", ".json": "GeoJSON", ".gpkg": "GPKG", ".shp": "ESRI Shapefile"}
 _ENDS = ("from", "to", "source", "target", "i", "j", "node1", "node2", "focal", "neighbor", "neighbour")
 _Labelled = tuple[list[str], list[str], list[str]]
 
 
-def read_edges(site: Factor, study: Study, polygons: Any = None) -> tuple[Ints, Remark | None]:
+def read_edges(site: Factor, study: Study, polygons: Table | None = None) -> tuple[Ints, Remark | None]:
     """Return each pair of neighbouring sites once, and a remark on listed areas that have no data."""
-    path = Path(study.adjacency or "the data frame")
-    if polygons is not None or path.suffix.lower() in POLYGONS:
-        first, second, areas = _touching(_read_polygons(path) if polygons is None else polygons, path.name, site, study)
+    path = Path(study.adjacency or "the table")
+    if polygons is not None:
+        first, second, areas = _touching(polygons, site, study)
     elif path.suffix.lower() == ".gal":
         first, second, areas = parse_gal(decode(read_bytes(str(path)), path.name, study.encoding).decode(), path.name)
     else:
-        first, second, areas = _edge_list(path, site, study)
+        table = open_table(str(path), encoding=study.encoding).without_blank_rows([])
+        first, second, areas = _edge_list(table, site) if table.geometry is None else _touching(table, site, study)
     listed = pd.Index(areas).unique()
     unmatched = listed[~listed.isin(site.labels)]
     if len(unmatched) == len(listed):
@@ -44,12 +44,11 @@ def read_edges(site: Factor, study: Study, polygons: Any = None) -> tuple[Ints, 
     ) if len(unmatched) else None
 
 
-def _edge_list(path: Path, site: Factor, study: Study) -> _Labelled:
-    table = open_table(str(path), encoding=study.encoding).without_blank_rows([])
+def _edge_list(table: Table, site: Factor) -> _Labelled:
     names = [name.strip() for name in table.names]
     named = [i for i, name in enumerate(names) if name]
     if len(named) < 2:
-        raise InputError(f"{path.name} needs two columns of site labels, with one row per pair of neighbours.")
+        raise InputError(f"{table.source} needs two columns of site labels, with one row per pair of neighbours.")
     columns = table.load(named)
     if (
         len(named) > 2
@@ -57,7 +56,7 @@ def _edge_list(path: Path, site: Factor, study: Study) -> _Labelled:
         and all(column.text.isin(["0", "1", ""]).all() for column in columns[1:])
     ):
         raise InputError(
-            f"{path.name} looks like a 0/1 matrix. Give an edge list: two columns, one row per pair of neighbours."
+            f"{table.source} looks like a 0/1 matrix. Give an edge list: two columns, one row per pair of neighbours."
         )
     if len(named) > 2:
         ends = [i for i in named if names[i].lower() in _ENDS]
@@ -68,7 +67,7 @@ def _edge_list(path: Path, site: Factor, study: Study) -> _Labelled:
         )
         if len(named) != 2:
             raise InputError(
-                f'Cannot tell which two columns of {path.name} hold the neighbours. Name them "from" and "to".'
+                f'Cannot tell which two columns of {table.source} hold the neighbours. Name them "from" and "to".'
             )
         columns = table.load(named)
     first, second = (column.labelled[column.codes].tolist() for column in columns[:2])
@@ -110,27 +109,12 @@ def parse_gal(text: str, source: str) -> _Labelled:
     return first, second, areas
 
 
-def _read_polygons(path: Path) -> Any:
-    geopandas = optional("geopandas", extra="geo", purpose="Reading polygons")
-    data, suffix = read_bytes(str(path)), path.suffix.lower()
-    # GDAL goes by content, and some of its formats point to other files or to servers.
-    signature = {".gpkg": b"SQLite format 3", ".shp": b"\x00\x00\x27\x0a"}.get(suffix, b"")
-    if not data.startswith(signature):
-        raise InputError(f"{path.name} is not a {POLYGONS[suffix]} file. It may be corrupt or in another format.")
-    with reading(path.name, "polygons"):
-        if signature:
-            return geopandas.read_file(path.resolve())
-        return geopandas.GeoDataFrame.from_features(json.loads(data))
-
-
-def _touching(polygons: Any, source: str, site: Factor, study: Study) -> _Labelled:
+def _touching(table: Table, site: Factor, study: Study) -> _Labelled:
     """Return queen contiguity: areas that share at least a point."""
-    if not polygons.geom_type.dropna().str.contains("Polygon").all():
-        raise InputError(f"{source} must hold polygons only. For points, give their coordinates.")
-    table = frame_table(pd.DataFrame(polygons.drop(columns=polygons.geometry.name)))
-    table.source = source
+    if not table.geometry.geom_type.dropna().str.contains("Polygon").all():
+        raise InputError(f"{table.source} must hold polygons only. For points, give it as --sites.")
     key = table[key_column(table, site.labels, site.name, study)]
     one_each = np.unique(key.codes, return_index=True)[1] if study.adjacency is None else slice(None)
-    labels, shapes = key.labelled[key.codes[one_each]], polygons.geometry.iloc[one_each].make_valid()
+    labels, shapes = key.labelled[key.codes[one_each]], table.geometry.iloc[one_each].make_valid()
     a, b = shapes.sindex.query(shapes, predicate="intersects")
     return labels[a].tolist(), labels[b].tolist(), labels.tolist()

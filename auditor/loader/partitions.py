@@ -1,14 +1,16 @@
 """Reduce a table that is larger than memory to counted cells, with Dask. No other module knows of Dask."""
 
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from auditor.errors import InputError, OptionError, optional
-from auditor.loader.formats import frame_table, reading
+from auditor.loader.formats import frame_table
 from auditor.loader.numbers import absent
+from auditor.loader.opening import reading
 from auditor.loader.rows import selected
 from auditor.loader.table import Table, from_series
 from auditor.study import Study
@@ -33,7 +35,7 @@ def counted_table(frame: Any, study: Study, wanted: list[str], filters: dict[str
         )
     dataframe = optional("dask.dataframe", extra="cluster", purpose="Reading a partitioned table")
     with _client(study.scheduler), reading(source, "a partitioned table"):
-        frame = dataframe.read_parquet(study.table) if frame is None else frame
+        frame = dataframe.read_parquet(str(Path(study.table or "").absolute())) if frame is None else frame
         header = Table(source, [str(name) for name in frame.columns], lambda positions: [])
         stored = {name: frame.columns[header.position(name)] for name in wanted}
         frame = frame[list(dict.fromkeys(stored.values()))]
@@ -57,8 +59,9 @@ def counted_table(frame: Any, study: Study, wanted: list[str], filters: dict[str
                 "Round the times, or audit part of it with --where."
             )
         reduced = cells.compute().sort_values(_ROW)
-    table = frame_table(reduced.drop(columns=[_COUNT, _ROW]).reset_index(drop=True))
-    table.source = source
+    table = frame_table(reduced.drop(columns=[_COUNT, _ROW]).reset_index(drop=True), source)
+    if header.find("geometry") and not (study.x or study.lon):
+        table.notes.append("The geometry of a partitioned table is not used; name columns that hold its coordinates.")
     table.stand_for(reduced[_ROW].to_numpy(), reduced[_COUNT].to_numpy())
     return table
 

@@ -10,8 +10,8 @@ from auditor.design import UNKNOWN_DISTANCE_UNIT, Factor, Space
 from auditor.errors import InputError
 from auditor.geometry import Locations
 from auditor.loader.formats import open_table
-from auditor.loader.numbers import parse_numbers, read_numbers
-from auditor.loader.table import Table
+from auditor.loader.numbers import matches, parse_numbers, read_numbers
+from auditor.loader.table import Column, Table
 from auditor.study import Study
 
 MAX_MATRIX_SITES = 3000
@@ -129,14 +129,14 @@ def given_distances(site: Factor, study: Study) -> Space:
             f'{table.source} has no distances for the site "{site.labels[lacking][0]}". Add it, or correct its label.'
         )
     matrix = np.column_stack(
-        [parse_numbers(table, c, study)[0][c.codes][rows] for c in table.load(columns + labelled_rows)]
+        [_distances_in(table, c, study)[c.codes][rows] for c in table.load(columns + labelled_rows)]
     )
     # One triangle is enough.
     matrix = np.where(np.isnan(matrix), matrix.T, matrix)
     np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
     zero = matrix == 0
     faults = {
-        "is missing, negative or not a number": ~((matrix >= 0) & np.isfinite(matrix)),
+        "is missing, negative or not a number": ~(matrix >= 0),
         "must be zero": np.diag(~zero.diagonal()),
         "differs from the distance back": ~np.isclose(matrix, matrix.T, rtol=1e-6),
         "is zero, yet their distances to other sites differ": zero
@@ -151,14 +151,22 @@ def given_distances(site: Factor, study: Study) -> Space:
             )
     of_site = combine(zero.argmax(axis=1))
     matrix = matrix[np.ix_(*[representatives(of_site)] * 2)]
+    if np.isinf(matrix).any() and not (np.isfinite(matrix) & (matrix > 0)).any():
+        raise InputError(f"{table.source} has no finite distance between two sites. Leave out --distances.")
     return Space(
         Locations(_embedded(matrix), matrix=(matrix + matrix.T) / 2), of_site, np.zeros(site.size), _unit(study)
     )
 
 
+def _distances_in(table: Table, column: Column, study: Study) -> Floats:
+    """Return a column's distinct values. Sites that no path joins, as on separate rivers, are infinitely far apart."""
+    unconnected = matches(column.text, r"(?i)\+?(?:inf|infinity|∞)")
+    return np.where(unconnected, np.inf, parse_numbers(table, column, study)[0])
+
+
 def _embedded(matrix: Floats) -> Floats:
-    """Return the plane that best keeps the distances (classical scaling)."""
-    squared = matrix**2
+    """Return the plane that best keeps the distances (classical scaling), with separate networks set well apart."""
+    squared = np.minimum(matrix, 2 * matrix[np.isfinite(matrix)].max()) ** 2
     inner = -(squared - squared.mean(axis=0) - squared.mean(axis=1)[:, None] + squared.mean()) / 2
     values, vectors = np.linalg.eigh(inner)
     leading = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :2]

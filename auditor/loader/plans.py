@@ -10,6 +10,7 @@ import pandas as pd
 from auditor.arrays import Floats, Ints, Mask, spread_out
 from auditor.errors import OptionError
 from auditor.loader.formats import open_table
+from auditor.loader.geometries import with_coordinates
 from auditor.loader.infer import Inference
 from auditor.loader.places import read_points
 from auditor.plan import MAX_PLAN_ROWS, Plan
@@ -18,10 +19,12 @@ from auditor.study import Study
 
 def read_locations(path: str, study: Study) -> tuple[Floats, bool]:
     """Return the coordinates in a file, under the study's names or the usual ones, and whether they are degrees."""
-    table = open_table(path, encoding=study.encoding).without_blank_rows([])
+    table = open_table(path, encoding=study.encoding).require_header().without_blank_rows([])
     named = [name for name in (study.x, study.y, study.lon, study.lat) if name]
     if not (named and all(map(table.find, named))):
-        inference = Inference(table, Study(decimal=study.decimal))
+        table, study = with_coordinates(table, Study(decimal=study.decimal))
+    if not (study.x or study.lon):
+        inference = Inference(table, study)
         inference.coordinates()
         if not inference.chosen:
             raise OptionError(f"{table.source} needs columns x and y, or lon and lat.")

@@ -1,7 +1,6 @@
-"""Bring wide tables and GeoDataFrames to one row per observation with plain columns."""
+"""Bring a wide table to one row per observation."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +8,9 @@ import pandas as pd
 from auditor.errors import OptionError
 from auditor.loader.labels import assignments
 from auditor.loader.numbers import absent
-from auditor.loader.table import Column, Table
+from auditor.loader.table import Column, Table, unused_name
 from auditor.study import Study
 from auditor.wording import count
-
-
-def _unused(name: str, taken: list[str]) -> str:
-    return name if name.casefold() not in {other.strip().casefold() for other in taken} else _unused(f"{name}_", taken)
 
 
 def lengthen(table: Table, study: Study) -> tuple[Table, Study]:
@@ -27,7 +22,7 @@ def lengthen(table: Table, study: Study) -> tuple[Table, Study]:
     columns, n, k = [table[name] for name in visits], len(table), len(visits)
     offsets = np.cumsum([0, *(len(column.values) for column in columns)])
     texts = [column.text.where(~absent(column, study), "") for column in columns]
-    time, outcome, subject = (_unused(name, table.names) for name in ("time", "outcome", "row"))
+    time, outcome, subject = (unused_name(name, table.names) for name in ("time", "outcome", "row"))
     row = np.repeat(np.arange(n), k)
     extra = [
         Column(time, np.tile(np.arange(k), n), pd.Index(visits.values())),
@@ -47,19 +42,3 @@ def lengthen(table: Table, study: Study) -> tuple[Table, Study]:
         # The wide columns are outcomes, so they must not serve to tell repeated rows apart.
         long.names[table.position(column.name)] = ""
     return long, replace(study, wide=None, time=time, outcome=outcome, subject=study.subject or subject)
-
-
-def from_geometry(frame: Any, study: Study) -> tuple[pd.DataFrame, Study, Any]:
-    """Return a GeoDataFrame as a plain frame: points become coordinates, and polygons are handed back."""
-    geometry = frame.geometry
-    plain = pd.DataFrame(frame.drop(columns=geometry.name))
-    if not (geometry.geom_type.dropna() == "Point").all():
-        return plain, study, None if study.adjacency else frame
-    if study.x or study.lon or study.distances or study.sites:
-        return plain, study, None
-    east, north = (_unused(name, list(map(str, plain.columns))) for name in ("geometry.x", "geometry.y"))
-    plain = plain.assign(**{east: geometry.x, north: geometry.y})
-    if frame.crs is not None and frame.crs.is_geographic:
-        return plain, replace(study, lon=east, lat=north), None
-    unit = None if frame.crs is None else frame.crs.axis_info[0].unit_name.replace("metre", "m").replace("kilom", "km")
-    return plain, replace(study, x=east, y=north, distance_unit=study.distance_unit or unit), None

@@ -3,6 +3,7 @@
 All parsing works on the distinct values, so its cost does not grow with repeated rows.
 """
 
+import datetime
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,6 +17,7 @@ import pyarrow.compute as pc
 from auditor.arrays import Ints, Mask, recode
 from auditor.design import Factor
 from auditor.errors import InputError, nearest
+from auditor.wording import quoted
 
 MAX_COLUMNS = 20_000
 MAX_CELL_LENGTH = 100_000
@@ -23,12 +25,22 @@ MAX_CELL_LENGTH = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One column. ``value_labels`` are those of a statistical package, by stored value."""
+    """One column, with what a statistical package says of its numbers.
+
+    Attributes
+    ----------
+    value_labels
+        Labels by stored value.
+    unit, on_calendar
+        The unit of time that the numbers count, and whether they count it from a fixed date.
+    """
 
     name: str
     codes: Ints
     values: "pd.Index[Any]"
     value_labels: Mapping[Any, str] = field(default_factory=dict)
+    unit: str | None = None
+    on_calendar: bool = False
 
     @cached_property
     def text(self) -> "pd.Index[str]":
@@ -84,7 +96,30 @@ def as_text(value: object) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if isinstance(value, datetime.timedelta):
+        return clock_text(value.total_seconds())
     return str(value)
+
+
+def clock_text(seconds: float) -> str:
+    """Return a duration in hours, minutes and seconds; the hours may pass 24.
+
+    Examples
+    --------
+    >>> clock_text(180_000), clock_text(-90.5)
+    ('50:00:00', '-00:01:30.5')
+    """
+    minutes, milliseconds = divmod(round(abs(seconds) * 1000), 60_000)
+    text = f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}".rstrip("0").rstrip(".")
+    return f"-{text}" if seconds < 0 else text
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    """Return a name for a new column, with as many underscores as set it apart from the others."""
+    folded = {_folded(other) for other in taken}
+    while _folded(name) in folded:
+        name += "_"
+    return name
 
 
 def from_series(name: str, series: "pd.Series[Any]") -> Column:
@@ -138,7 +173,9 @@ class Table:
         self.source, self.names, self.first_row = source, list(names), first_row
         self.sha256 = ""
         self.notes: list[str] = []
-        self.commas_are_decimal = False
+        self.commas_are_decimal = self.lacks_header = False
+        self.geometry: Any = None
+        self._unread: dict[str, str] = {}
         self._read, self._columns = read, dict[int, Column]()
         self._row: Ints | None = None
         self.weights: Ints | None = None
@@ -150,6 +187,20 @@ class Table:
             self._columns |= zip(unread, self._read(unread), strict=True)
         return [self._columns[position] for position in wanted]
 
+    def leave_out(self, names: Sequence[str], reason: str) -> None:
+        """Record that the source has columns which cannot be read, and why."""
+        self._unread |= {_folded(name): reason for name in names}
+        self.notes += [f"The column {quoted(name)} {reason}, and is not read." for name in names]
+
+    def require_header(self) -> "Table":
+        """Return the table, unless its first row is an observation."""
+        if self.lacks_header:
+            raise InputError(
+                f"{self.source} seems to have no header: row {self.first_row - 1} looks like the rows below it. "
+                "Add a first row that names the columns."
+            )
+        return self
+
     def find(self, name: str) -> list[int]:
         """Return the positions that a name matches: exactly or else, ignoring case and spaces."""
         for fold in (str, str.strip, _folded):
@@ -160,6 +211,10 @@ class Table:
     def position(self, name: str) -> int:
         """Return the one position that a name matches."""
         found = self.find(name)
+        if not found and (reason := self._unread.get(_folded(name))):
+            raise InputError(
+                f'The column "{name}" of {self.source} {reason}. Save what you need of it as a plain column.'
+            )
         if not found:
             raise InputError(f'{self.source} has no column "{name}". {nearest(name, self.names)}')
         if len(found) > 1:
@@ -202,6 +257,7 @@ class Table:
 
         part = Table(self.source, [*self.names, *(column.name for column in extra)], read)
         part.sha256, part.notes, part.commas_are_decimal = self.sha256, self.notes, self.commas_are_decimal
+        part._unread, part.geometry = self._unread, None if self.geometry is None else self.geometry.iloc[index]
         part.stand_for(self.row[index], None if self.weights is None else self.weights[index])
         return part
 
@@ -216,7 +272,7 @@ class Table:
 
     def without_blank_rows(self, names: Sequence[str]) -> "Table":
         """Drop rows that are empty throughout, reading every column only if the named ones leave any."""
-        blank: Mask | None = None
+        blank: Mask | None = None if self.geometry is None else self.geometry.isna().to_numpy()
         for positions in ([self.position(name) for name in names] or [0], range(len(self.names))):
             for column in self.load(positions):
                 typed = column.values.dtype.kind in "iufMmb"

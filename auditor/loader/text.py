@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from auditor.errors import InputError, OptionError
-from auditor.loader.header import ROWS_SEARCHED, find_header
+from auditor.loader.header import ROWS_SEARCHED, find_header, header_is_data
 from auditor.loader.table import MAX_CELL_LENGTH, Column, Table, from_arrow
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -92,6 +92,7 @@ def read_text(data: bytes, source: str, wanted: Collection[str], encoding: str |
         _check_quotes(data, separator, source, header_line)
     table = Table(source, names, read, first_row=header_line + 1)
     table.commas_are_decimal = separator == ";"
+    table.lacks_header = header_is_data(names, rows[header + 1 :], wanted)
     if any(cell.strip() for row in rows[:header] for cell in row):
         table.notes.append(f"The header is in row {header_line}; the text above it is skipped.")
     return table

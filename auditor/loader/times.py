@@ -23,7 +23,10 @@ _DAY = np.timedelta64(1, "D")
 
 @dataclass(eq=False)
 class Times:
-    """Each row's time, as a code into distinct ``values`` (NaN where unusable) and any ``moments``."""
+    """Each row's time, as a code into distinct ``values`` (NaN where unusable) and any ``moments``.
+
+    ``on_calendar`` marks numbers that stand for dates.
+    """
 
     name: str
     codes: Ints
@@ -32,6 +35,7 @@ class Times:
     moments: Moments | None = None
     partial: Mask | None = None
     study_day: bool = False
+    on_calendar: bool = False
     notes: list[str] = field(default_factory=list)
 
 
@@ -45,6 +49,8 @@ def read_times(table: Table, time: str, study: Study) -> Times:
     names = time_columns(table, time)
     column = joined(table, names, study) if len(names) > 1 else table[time]
     missing = absent(column, study)
+    if column.unit and not (study.time_format or study.time_labels):
+        return _in_stored_unit(table, column, study)
     if not (study.time_format or study.time_labels) and column.values.dtype.kind not in "Mm":
         column = respelt(column, missing)
     if column.values.dtype.kind == "M" or isinstance(column.values, pd.PeriodIndex):
@@ -71,6 +77,15 @@ def read_times(table: Table, time: str, study: Study) -> Times:
     return _numeric(column, numbers, study)
 
 
+def _in_stored_unit(table: Table, column: Column, study: Study) -> Times:
+    assert column.unit
+    unit = _elapsed_unit(study, column.unit)
+    values = parse_numbers(table, column, study)[0] * (DAYS[column.unit] / DAYS[unit])
+    if column.on_calendar and np.isfinite(values).any():
+        values -= np.nanmin(values)
+    return Times(column.name, column.codes, values, unit, on_calendar=column.on_calendar)
+
+
 def _compact_dates(numbers: Floats) -> bool:
     """Say whether whole numbers spell dates, as 20240131 and 202401 do."""
     known = numbers[np.isfinite(numbers)]
@@ -91,9 +106,10 @@ def _numeric(column: Column, numbers: Floats, study: Study) -> Times:
         and 3000 < known.min() <= known.max() < 80_000
     ):
         note = f"The numbers in {quoted(column.name)} are taken to be date serials, which count days."
-        return Times(column.name, column.codes, numbers - known.min(), "days", notes=[note])
+        return Times(column.name, column.codes, numbers - known.min(), "days", on_calendar=True, notes=[note])
     # Seconds since 1970 are exact dates too, and only differences matter.
-    numbers = numbers - known.min() if len(known) and known.min() > 1e6 else numbers
+    on_calendar = bool(len(known) and known.min() > 1e6)
+    numbers = numbers - known.min() if on_calendar else numbers
     cdisc = bool(re.fullmatch(r"a(st|en)?dy|visitdy|[a-z]{2}(st|en)?dy", column.name.lower()))
     named = {
         unit_of_word(word) for word in words(column.name) if len(word) > 1 and word not in ("time", "timepoint")
@@ -105,7 +121,9 @@ def _numeric(column: Column, numbers: Floats, study: Study) -> Times:
         if len(named) > 0 and len(named - {"visits"}) < 2
         else None
     )
-    times = Times(column.name, column.codes, numbers, study.time_unit or implied or UNKNOWN_TIME_UNIT)
+    times = Times(
+        column.name, column.codes, numbers, study.time_unit or implied or UNKNOWN_TIME_UNIT, on_calendar=on_calendar
+    )
     if implied and not study.time_unit:
         times.notes.append(f"Times are taken to be in {implied}, from the column's name.")
     if cdisc and (numbers < 0).any() and (numbers > 0).any() and not (numbers == 0).any():
@@ -154,7 +172,7 @@ def _labelled(table: Table, column: Column, missing: Mask, study: Study) -> Time
         table.refuse(
             column,
             ~missing,
-            "starts a run of times that passes midnight or the new year",
+            "is among times that may run on past midnight or the new year",
             'Use full dates, or give each label a time with --time-labels "LABEL=TIME,...".',
         )
     note = f"The labels in {quoted(column.name)} are read by their value" + (
@@ -164,25 +182,30 @@ def _labelled(table: Table, column: Column, missing: Mask, study: Study) -> Time
 
 
 def _wraps(column: Column, values: Floats, missing: Mask, days_per_unit: float) -> bool:
-    """Say whether month names or clock times run on past the end of their cycle."""
-    text, seen = column.labelled[~missing], values[~missing] * days_per_unit
-    cycle = 1 if matches(text, r"\d+:.*").all() else DAYS["years"] if matches(text, r"[A-Za-z]+").all() else 0
-    if not cycle or len(seen) < 2:
+    """Say whether month names or clock times lie closer together when they run on past the end of their cycle."""
+    text, seen = column.labelled[~missing], np.unique(values[~missing]) * days_per_unit
+    if len(seen) < 2:
         return False
-    rotated = (np.diff(seen) < 0).sum() == 1 and seen[-1] < seen[0]
-    return bool(rotated and np.diff(np.sort(seen)).max() > cycle - np.ptp(seen))
+    if matches(text, r"[A-Za-z]+").all():
+        cycle = DAYS["years"]
+    elif matches(text, r"\d+:.*").all() and seen[-1] < 1 - 1e-9:
+        cycle = 1
+    else:
+        return False
+    return bool(np.diff(seen).max() > cycle - np.ptp(seen) + 1e-9)
 
 
-def _elapsed_unit(study: Study) -> str:
+def _elapsed_unit(study: Study, default: str = "days") -> str:
     if study.time_unit == "visits":
         raise OptionError("The time column holds dates or durations, so --time-unit cannot be visits.")
-    return study.time_unit or "days"
+    return study.time_unit or default
 
 
 def _dated(column: Column, moments: Moments, missing: Mask, study: Study) -> Times:
     unread = np.isnat(moments.wall)
     values = (moments.wall - np.datetime64("2000-01-01")) / _DAY
     times = Times(column.name, column.codes, values, _elapsed_unit(study), moments, unread & ~missing)
+    times.notes += moments.notes
     if moments.spelling and moments.spelling != "%Y-%m-%d":
         times.notes.append(f"Dates are read as {moments.spelling}.")
     return times

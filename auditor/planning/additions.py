@@ -29,7 +29,7 @@ Kind = Literal["visits", "sites", "revisits", "subjects"]
 SITE_OFFSETS = (0.05, 0.15, 0.4, 1.0)
 # New visits are tried at these fractions of a gap after a visit, and of the follow-up after its end.
 GAP_FRACTIONS, EXTENSIONS = (0.1, 0.25, 0.5), (0.25, 0.5, 1.0, 2.0)
-_TIMES = ("time", "study_time", "since", "grid")
+_TIMES = ("time", "aligned_time", "study_time", "since", "grid")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ class Options:
 
     def visits(self, chosen: Sequence[Addition]) -> list[Addition]:
         """One more time, for every unit that is then in follow-up or that finished the schedule."""
-        unit, time = self.columns["unit"], self.columns["study_time"]
+        unit, time = self.columns["unit"], self.columns["aligned_time"]
         order = np.lexsort((time, unit))
         first = np.searchsorted(unit[order], np.arange(levels(unit)))
         begins, ends = time[order[first]], np.maximum.reduceat(time[order], first)
@@ -103,7 +103,7 @@ class Options:
         return found
 
     def _visit_times(self, taken: list[float], end: float) -> Floats:
-        time = self.columns["study_time"]
+        time = self.columns["aligned_time"]
         if self.times is not None:
             return np.setdiff1d(self.times, taken)
         known = np.unique([*np.quantile(time[time <= end], np.linspace(0, 1, 6), method="nearest"), *taken])

@@ -8,10 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditor.analyzers.features import survey
+from auditor.analyzers.indexing import index_records
 from auditor.arrays import Array, levels
+from auditor.covariance.model import Model, Term
+from auditor.covariance.parse import parse_model
 from auditor.design import DAYS, Design, Factor
+from auditor.pipeline import Progress, Workings, run
 from auditor.planning.additions import Addition, fresh_levels
-from auditor.planning.comparison import AIMS, Aim, Comparison, Proposal
+from auditor.planning.comparison import AIMS, Aim, Comparison, Proposal, side_by_side
 from auditor.study import Study
 from auditor.wording import count, listed, number, quantity, quoted
 
@@ -85,8 +90,35 @@ def improved_table(design: Design, study: Study, additions: Sequence[Addition]) 
     return pd.DataFrame(table), replace(plain, time_unit=clock.unit) if clock and timed else plain  # type: ignore[arg-type]
 
 
-def proposals(design: Design, study: Study, additions: Sequence[Addition], origin: float) -> tuple[Proposal, ...]:
-    """Describe the additions; ``origin`` is the recorded time at which study time is zero."""
+def before_and_after(
+    before: Workings, design: Design, study: Study, *, at_improved: bool, progress: Progress
+) -> Comparison:
+    """Set a design beside its improved form, both at one set of assumed values.
+
+    Undeclared values are the first design's best case or, ``at_improved``, the second's.
+    """
+    assert before.declared is not None and before.audit.model is not None
+    on_grid = "grid" in index_records(survey(design, study)).columns
+
+    def for_both(model: Model) -> str:
+        # Added visits can leave a grid too sparse to count as one. The OU process is AR(1) at any times.
+        if not on_grid and (process := model.find("ar1")):
+            model = model.swap(process, Term("ou", process.values))
+        return str(model)
+
+    best = before.audit.model
+    if at_improved and best.best_case:
+        best = run(design, replace(study, model=for_both(before.declared)), progress).audit.model or best
+    model = for_both(parse_model(best.assumed))
+    pairs = ((before.survey.design, before.survey.study), (design, study))
+    audits = [run(one, replace(own, model=model), progress).audit for one, own in pairs]
+    return side_by_side(["now", "improved"], audits, None)
+
+
+def proposals(
+    design: Design, study: Study, additions: Sequence[Addition], *, from_first_visit: bool
+) -> tuple[Proposal, ...]:
+    """Describe the additions; ``from_first_visit`` says how the design's schedule counts time."""
     if additions and additions[0].kind == "subjects":
         return (
             Proposal(
@@ -117,9 +149,13 @@ def proposals(design: Design, study: Study, additions: Sequence[Addition], origi
             )
             what = f"A revisit to {site} {when}"
         else:
-            at = (addition.at or 0.0) + origin
-            when = f"time {at:.10g}" if origin or not clock or clock.unit not in DAYS else quantity(at, clock.unit)
-            when += " from the first" if clock and clock.dates is not None else ""
+            assert clock is not None
+            at = round(addition.at or 0.0, 8)
+            elapsed = from_first_visit or clock.dates is not None
+            # A year such as 2010 is a name, and no amount of time.
+            named = not elapsed and abs(clock.values[0]) > np.ptp(clock.values)
+            when = f"time {at:.10g}" if named or clock.unit not in DAYS else quantity(at, clock.unit)
+            when += " from the first" if elapsed else ""
             what = f"A visit at {when}, for {count(len(addition.records), design.unit_noun)}"
         found.append(Proposal(what, len(addition.records)))
     return tuple(found)

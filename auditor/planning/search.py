@@ -60,16 +60,14 @@ def _goal(chosen: Sequence[Addition]) -> float:
 class Search:
     """One design, one model and one request."""
 
-    def __init__(self, workings: Workings, model: Model, request: Request, origin: float) -> None:
+    def __init__(self, workings: Workings, model: Model, request: Request) -> None:
         self.design, self.model, self.request = workings.survey.design, model, request
         self.forecaster = Forecaster(self.design, workings.survey.study, workings.points)
         self.scorer = Scorer(self.forecaster, scenarios(model, self.forecaster), request.aim)
         self.kinds = self._kinds(workings)
-        # Visits are added in study time, which may start from a later origin than the table's.
-        times = request.times - origin if request.times is not None and self.kinds == ["visits"] else request.times
         on_grid = bool(model.find("ar1"))
         self.options = Options(
-            self.design, self.forecaster.records, times=times, places=request.places, on_grid=on_grid
+            self.design, self.forecaster.records, times=request.times, places=request.places, on_grid=on_grid
         )
 
     def _kinds(self, workings: Workings) -> list[Kind]:

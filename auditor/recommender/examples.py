@@ -184,11 +184,16 @@ class Illustrator:
             places, chosen = Locations(np.column_stack([line, 0 * line])), np.arange(len(line))
             are = "Places at representative distances along a line"
         else:
-            centre = np.linalg.norm(places.flat - np.median(places.flat, axis=0), axis=1).argmin()
-            near = np.argsort(places.distance(np.array([centre]), np.arange(len(places))), kind="stable")
-            reach = min(max(len(places) // 3, wanted), len(places))
+            off_centre = np.linalg.norm(places.flat - np.median(places.flat, axis=0), axis=1)
+            if places.matrix is not None:
+                # Only the largest network is shown.
+                joined = np.isfinite(places.matrix).sum(axis=1)
+                off_centre[joined < joined.max()] = np.inf
+            away = places.distance(np.array([off_centre.argmin()]), np.arange(len(places)))
+            near = np.argsort(away, kind="stable")[: np.isfinite(away).sum()]
+            reach = min(max(len(near) // 3, wanted), len(near))
             ranks = np.maximum(np.geomspace(1, reach, wanted).astype(int) - 1, np.arange(wanted))
-            chosen, are = (near[ranks[ranks < len(places)]], "A central location and others ever farther from it")
+            chosen, are = (near[ranks[ranks < len(near)]], "A central location and others ever farther from it")
         labels = list(string.ascii_uppercase[: len(chosen)])
         columns: dict[str, Floats | Ints] = {"location": chosen}
         if with_time:

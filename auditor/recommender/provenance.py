@@ -1,14 +1,21 @@
 """The settings and thresholds behind an audit, without anything that could identify a subject."""
 
 import math
+import re
 from dataclasses import dataclass, fields
 from pathlib import PurePath
+from typing import Any
 
 from auditor.analyzers.features import Survey
 from auditor.design import PUBLIC_SITE_SUBJECTS
 from auditor.recommender.thresholds import THRESHOLDS, Threshold
-from auditor.study import FILES
+from auditor.study import FILES, NOT_FROM_FILES
 from auditor.version import VERSION
+
+_HIDDEN = "(hidden)"
+# Any other code for "missing" may be the label, date or outcome of a subject who is to be left out.
+_USUAL_CODE = re.compile(r"(?i)-9+|99+|[-.?]*|n/?a|nan|nd|null|none|missing|unknown")
+_DATE = re.compile(r"(?i)\d[-/.]\d\d?[-/.]\d|\d{8}|\d[- ]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
 
 
 @dataclass(frozen=True)
@@ -23,18 +30,7 @@ class Provenance:
 def provenance(measured: Survey) -> Provenance:
     """Return what was declared, and the thresholds that applied."""
     study, features = measured.study, measured.features
-    settings = {}
-    for key, value in study.settings().items():
-        if key in ("templates", "scheduler") or (key == "table" and not PurePath(value).suffix):
-            value = "(given)"
-        if key == "plan":
-            given = {f.name: getattr(value, f.name) for f in fields(value) if getattr(value, f.name) != f.default}
-            value = tuple(f"{k} = {PurePath(v).name if k == 'locations' else v}" for k, v in given.items())
-        if key == "where" and not study.identify:
-            value = tuple(_masked(measured, condition) for condition in value)
-        settings[key] = (
-            PurePath(value).name if key in FILES else ", ".join(value) if isinstance(value, tuple) else str(value)
-        )
+    settings = {key: _shown(measured, key, value) for key, value in study.settings().items()}
     topics = {
         "grouping": features.factors,
         "time": features.time,
@@ -45,20 +41,38 @@ def provenance(measured: Survey) -> Provenance:
     return Provenance(VERSION, settings, tuple(t for t in THRESHOLDS if topics[t.topic]))
 
 
+def _shown(measured: Survey, key: str, value: Any) -> str:
+    """Return one setting as text, without a folder's name or anything that could be a subject's."""
+    if key in NOT_FROM_FILES:
+        return "(given)"
+    if key in FILES:
+        name = PurePath(value).name
+        # Only a file is called by its name when it is read.
+        return "(given)" if key == "table" and name != measured.design.reading.source else name
+    if key == "plan":
+        given = {f.name: getattr(value, f.name) for f in fields(value) if getattr(value, f.name) != f.default}
+        return ", ".join(f"{k} = {PurePath(v).name if k == 'locations' else v}" for k, v in given.items())
+    if not measured.study.identify:
+        if key == "where":
+            value = tuple(_masked(measured, condition) for condition in value)
+        elif key == "missing":
+            value = tuple(code if _USUAL_CODE.fullmatch(code.strip()) else _HIDDEN for code in value)
+        elif key == "time_labels" and measured.design.subject and _DATE.search(value):
+            value = _HIDDEN
+    return ", ".join(value) if isinstance(value, tuple) else str(value)
+
+
 def _masked(measured: Survey, condition: str) -> str:
     """Hide a filter's value where it is a subject's label or date, a coordinate or an outcome."""
-    s, column = measured.study, condition.partition("=")[0]
-    private = [
-        s.subject,
-        s.x,
-        s.y,
-        s.lon,
-        s.lat,
-        s.outcome,
-        s.time if s.subject else None,
-        s.site if measured.design.personal_sites else None,
-    ]
+    study = measured.study
+    column, _, value = condition.partition("=")
+    private = [study.subject, study.x, study.y, study.lon, study.lat, study.outcome]
+    if study.subject and study.time:
+        private += [study.time, *study.time.split(",")]
+    if measured.design.personal_sites:
+        private.append(study.site)
     named = column.strip().casefold() in {name.strip().casefold() for name in private if name}
+    dated = bool(study.subject and _DATE.search(value))
     # A value that selects only a few subjects may be another label of theirs.
-    few = (measured.features.counts.subjects or math.inf) < PUBLIC_SITE_SUBJECTS * len(s.where)
-    return f"{column}=(hidden)" if named or few else condition
+    few = (measured.features.counts.subjects or math.inf) < PUBLIC_SITE_SUBJECTS * len(study.where)
+    return f"{column}={_HIDDEN}" if named or dated or few else condition

@@ -35,7 +35,11 @@ def design_sentence(survey: Survey) -> str:
         )
         return sentence(f"{who}, seen {when} ({rows}).")
     visits = count(f.time.visits, "visit") + (f" ({rows})" if f.time.visits != design.rows else "")
-    return sentence(f"{who}, with {visits} {schedule_words(f.time)}.")
+    entries = ""
+    if f.time.covers and design.clock:
+        low, high = (number(end, 4).replace(",", "") for end in f.time.covers)
+        entries = f" They enter at different times, so that {quoted(design.clock.name)} runs from {low} to {high}."
+    return sentence(f"{who}, with {visits} {schedule_words(f.time)}.{entries}")
 
 
 def schedule_words(time: Timing) -> str:

@@ -13,7 +13,7 @@ from auditor.report.figures.coverage import coverage
 from auditor.report.filters import FILTERS
 from auditor.study import Study
 from auditor.templating import fill
-from auditor.wording import span
+from auditor.wording import printable, span
 
 PANGO_HELP = (
     "A PDF needs the Pango library, which is not installed. HTML and JSON work without it.\n"
@@ -24,7 +24,7 @@ PANGO_HELP = (
 
 def render(template: str, study: Study, **context: Any) -> str:
     """Render a page."""
-    return fill(template, study.templates, FILTERS, study=study, span=span, **context)
+    return printable(fill(template, study.templates, FILTERS, study=study, span=span, **context))
 
 
 def audit_page(audit: Audit, study: Study, *, for_word: bool = False) -> str:

@@ -1,34 +1,108 @@
-"""A model script, and the tables that it reads from beside it."""
+"""A model script, and the tables that it reads from beside it.
 
+Users edit both. So a script's last line holds a checksum of the text above it and of each of its
+tables, and a file is replaced only while it still matches.
+"""
+
+import hashlib
 import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from auditor.errors import OutputError
-from auditor.fitters.analysis import analysis_tables
+from auditor.fitters.analysis import TABLES, analysis_tables
 from auditor.fitters.job import Job
-from auditor.fitters.scripts import script
+from auditor.fitters.scripts import SUFFIXES, script
 from auditor.loader.load import Loaded
 from auditor.loader.outcome import read_outcome
 from auditor.pipeline import Workings
 
+_STAMP = "Checksums, so that Design Auditor never replaces your edits:"
+_WAY_ON = "Choose another name, move it away, or add --overwrite to replace it."
+
 
 def script_files(path: Path, workings: Workings, loaded: Loaded) -> dict[Path, bytes]:
     """Return the script and, if there is an outcome, its tables."""
-    job, stem = Job(workings.survey, workings.points), re.sub(r"[^A-Za-z0-9_.-]", "_", path.stem)
-    files = {path: (script(job, workings.models, suffix=path.suffix, data=stem).text or "").encode()}
+    job = Job(workings.survey, workings.points)
+    text = script(job, workings.models, suffix=path.suffix, data=path.stem).text or ""
+    tables = {}
     if loaded.study.outcome:
-        for name, table in analysis_tables(job, [model for _, model in workings.models], read_outcome(loaded)).items():
-            target = path.with_name(f"{stem}-{name}.csv")
-            files[target] = table.to_csv(index=False, float_format="%.15g", lineterminator="\n").encode()
-            _check_ours(target, f"{table.columns[0]},{table.columns[1]}".encode())
-    return files
+        frames = analysis_tables(job, [model for _, model in workings.models], read_outcome(loaded))
+        for name, frame in frames.items():
+            tables[name] = frame.to_csv(index=False, float_format="%.15g", lineterminator="\n").encode()
+    body = text.rstrip("\n").encode() + b"\n\n"
+    sums = " ".join(f"{name}={_checksum(data)}" for name, data in {"script": body, **tables}.items())
+    stamp = f"/* {_STAMP} {sums} */\n" if path.suffix.lower() == ".sas" else f"# {_STAMP} {sums}\n"
+    return {path: body + stamp.encode()} | {_table_path(path, name): data for name, data in tables.items()}
 
 
-def _check_ours(target: Path, opening: bytes) -> None:
-    """Refuse to replace a file that the user did not name, unless an earlier script came with it."""
-    if target.is_file():
-        with target.open("rb") as file:
-            if file.read(len(opening)) != opening:
-                raise OutputError(
-                    f"{target} exists and is not a script's table. Move it, or give the script another name."
-                )
+def is_script(path: Path) -> bool:
+    """Say whether a file's suffix is that of a model script."""
+    return path.suffix.lower() in map(str.lower, SUFFIXES)
+
+
+def check_nothing_is_lost(contents: Mapping[Path, bytes]) -> None:
+    """Refuse to replace a script or table that is not as we wrote it, or to change the rows that a script reads."""
+    scripts = [path for path in contents if is_script(path)]
+    try:
+        for path in scripts:
+            if path.exists() and not _is_as_written(path):
+                raise OutputError(f"{path} exists and may hold your edits. {_WAY_ON}")
+            for name in TABLES:
+                _check_table(path, name, contents.get(_table_path(path, name)), scripts)
+    except OSError as error:
+        raise OutputError(f"Cannot check {error.filename} for edits: {error.strerror}.") from error
+
+
+def _check_table(script_path: Path, name: str, new: bytes | None, rewritten: Collection[Path]) -> None:
+    table = _table_path(script_path, name)
+    if not table.is_file():
+        return
+    if new is None:
+        if name == "data":
+            raise OutputError(
+                f"{script_path} would read {table}, which is left from another audit. Add --outcome to write that "
+                "table anew, choose another name, or add --overwrite to write the script alone."
+            )
+        return
+    present = _checksum(table.read_bytes())
+    if present == _checksum(new):
+        return
+    # Scripts in different languages share the tables of their name.
+    readers = [path for path in table.parent.iterdir() if is_script(path) and _reads(path, name, table)]
+    for reader in readers:
+        if not any(path.exists() and reader.samefile(path) for path in rewritten):
+            raise OutputError(
+                f"{reader} reads {table}, whose rows would change. Choose another name, write both scripts at once, "
+                "or add --overwrite."
+            )
+    if not any(_stamped(reader)[1].get(name) == present for reader in readers):
+        raise OutputError(f"{table} exists and may hold your edits. {_WAY_ON}")
+
+
+def _reads(script_path: Path, name: str, table: Path) -> bool:
+    own = _table_path(script_path, name)
+    return own.exists() and own.samefile(table)
+
+
+def _table_path(script_path: Path, name: str) -> Path:
+    return script_path.with_name(f"{script_path.stem}-{name}.csv")
+
+
+def _checksum(data: bytes) -> str:
+    """Return a short hash that ignores line endings, which Git and editors change unasked."""
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def _stamped(path: Path) -> tuple[bytes, dict[str, str]]:
+    """Return a script without its last line, and the checksums in that line if it is untouched."""
+    data = path.read_bytes()
+    stamp = re.search(rb"(?:#|/\*) %s((?: \w+=\w+)+)(?: \*/)?\s*\Z" % _STAMP.encode(), data)
+    if stamp is None:
+        return data, {}
+    return data[: stamp.start()], dict(item.split("=") for item in stamp[1].decode().split())
+
+
+def _is_as_written(path: Path) -> bool:
+    body, sums = _stamped(path)
+    return not body or sums.get("script") == _checksum(body)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tomli_w
 
-from auditor.study import FILES, Study
+from auditor.study import FILES, NOT_FROM_FILES, Study
 from auditor.version import STUDY_VERSION
 
 _BLANKS = {"": "true", "TIME": "3", "P": "0.5", "MEAN": "5"}
@@ -23,7 +23,7 @@ def study_text(study: Study, notes: tuple[str, ...], folder: Path) -> str:
     lines += ["", tomli_w.dumps({"format_version": STUDY_VERSION, "table": settings["table"]}).rstrip()]
     panel = None
     for option in fields(Study):
-        if not (about := option.metadata):
+        if not (about := option.metadata) or option.name in NOT_FROM_FILES:
             continue
         if about["panel"] != panel:
             panel = about["panel"]

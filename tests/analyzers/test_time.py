@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import auditor
 from auditor.analyzers import gaps
 
 from support import followed, panel, series
@@ -114,3 +115,21 @@ def test_staggered_entry_shares_one_schedule():
 def test_repeated_times_are_explained(extra, options, kind, column):
     repeats = followed(panel([0, 0, 1, 1], 3).assign(**extra), **options).repeats
     assert (repeats.cells, repeats.kind, repeats.column) == (6, kind, column)
+
+
+COHORTS = series(*[[entry, entry + 2, entry + 4] for entry in (8, 10, 12, 14) for _ in range(10)]).assign(v=1.0)
+
+
+def test_an_accelerated_cohort_keeps_its_ages_in_the_report_the_forecast_and_the_script(tmp_path):
+    result = auditor.audit(COHORTS, subject="id", time="t", outcome="v", model="residual(variance=1)")
+    assert (result.time.picture.start, result.time.picture.end) == (8, 18)
+    assert "runs from 8 to 18" in result.summary
+    trend = next(p.se for p in result.model.precision if p.effect == "trend")
+    assert trend == pytest.approx(((COHORTS["t"] - 13) ** 2).sum() ** -0.5, rel=1e-5)
+    result.save(tmp_path / "fit.R")
+    assert sorted(pd.read_csv(tmp_path / "fit-data.csv")["study_time"]) == sorted(COHORTS["t"])
+
+
+def test_ages_are_aligned_when_that_is_asked_for():
+    time = followed(COHORTS, from_first_visit=True).time
+    assert (time.picture.start, time.picture.end, time.covers) == (0, 4, None)

@@ -50,9 +50,9 @@ def simulate(frame, model, roles, family="gaussian"):
     return frame.assign(**{OUTCOME: rng.binomial(frame["n"], 1 / (1 + np.exp(-u))) if family == "binary" else 500 + u})
 
 
-def fit(folder, frame, model, fitter, **options):
-    name = "my fit.py" if fitter == "pymc" else "my fit.R"
-    program = importlib.util.find_spec("pymc") and sys.executable if fitter == "pymc" else rscript(fitter)
+def fit(folder, frame, model, fitter, python=None, **options):
+    name = 'my "модель".py' if fitter == "pymc" else 'my "модель".R'
+    program = python if fitter == "pymc" else rscript(fitter)
     need(program, fitter)
     described(frame, model=model, fitter=fitter, outcome=OUTCOME, **options).save(folder / name)
     run = subprocess.run([program, folder / name], capture_output=True, text=True, check=False)
@@ -210,10 +210,15 @@ def test_pymc_implies_the_audits_covariance_matrix(tmp_path, model):
     np.testing.assert_allclose(np.array(columns).T @ columns, expected, atol=1e-6)
 
 
-def test_pymc_runs_unedited_and_recovers_a_process(tmp_path):
+@pytest.mark.parametrize(
+    "python",
+    [importlib.util.find_spec("pymc") and sys.executable, os.environ.get("PYMC_PYTHON")],
+    ids=["own", "PyMC 6"],
+)
+def test_pymc_runs_unedited_and_recovers_a_process(tmp_path, python):
     model, options = "ou(variance=0.8, decay=0.01)", {**FOLLOWED, "family": "count", "exposure": "n"}
     frame = simulate(visits([0, 40, 120], 50).assign(n=6), model, options, "count")
-    assert_recovered(fit(tmp_path, frame, model, "pymc", treatment=ARM, **options), model, 0.5)
+    assert_recovered(fit(tmp_path, frame, model, "pymc", python, treatment=ARM, **options), model, 0.5)
 
 
 def test_sas_is_labelled_as_not_executed_and_no_name_reaches_its_code(tmp_path):
@@ -250,12 +255,13 @@ def test_the_default_package_goes_by_family_ties_and_size(frame, options, fitter
     assert described(frame, **FOLLOWED, **options).code.fitter == fitter
 
 
-def test_a_file_that_the_user_did_not_name_is_not_replaced(tmp_path):
-    result = described(panel([0, 2, 5]).assign(v=1), outcome="v", **FOLLOWED)
-    assert result.save(tmp_path / "fit.R") == result.save(tmp_path / "fit.R")
-    (tmp_path / "fit-data.csv").write_text("mine")
-    with pytest.raises(auditor.AuditorError, match="not a script's table"):
-        result.save(tmp_path / "fit.R")
+def test_mmrm_gives_the_exact_standard_error_on_twenty_complete_subjects(tmp_path):
+    need(rscript("mmrm"), "mmrm")
+    frame = panel([0, 1, 2, 3], 20).assign(arm=np.repeat(["a", "b"], 40), v=np.random.default_rng(3).normal(size=80))
+    described(frame, model="unstructured", treatment="arm", outcome="v", **FOLLOWED).save(tmp_path / "fit.R")
+    printed = subprocess.run([rscript("mmrm"), tmp_path / "fit.R"], capture_output=True, text=True, check=True).stdout
+    two_sample = np.sqrt(frame.query("t == 0").groupby("arm")["v"].var().mean() * 2 / 10)
+    assert float(re.search(r"(?m)^armb +\S+ +(\S+)", printed)[1]) == pytest.approx(two_sample, rel=2e-3)
 
 
 def test_an_impossible_outcome_is_refused(tmp_path):

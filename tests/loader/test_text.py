@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from auditor import AuditorError
-from auditor.loader import formats
+from auditor.loader import opening
 from auditor.loader.neighbours import parse_gal
 
 from support import conclusions, described, findings, followed
@@ -111,7 +111,7 @@ def test_a_mislabelled_file_is_refused(saved, suffix):
 
 
 def test_unpacking_stops_at_the_limit(saved, monkeypatch):
-    monkeypatch.setattr(formats, "SMALL_BYTES", 1000)
+    monkeypatch.setattr(opening, "SMALL_BYTES", 1000)
     with pytest.raises(AuditorError, match="unpacks to more than the limit"):
         followed(saved(gzip.compress(b"id,t\n" + b"a,1\n" * 10**6), "table.csv.gz"))
 

@@ -1,9 +1,11 @@
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from auditor import AuditorError
 
-from support import described, findings, followed, series
+from support import described, findings, followed, panel, series
 
 
 def gaps(times, **options):
@@ -34,7 +36,7 @@ def gaps(times, **options):
         (["2024-01-01 12:00", "2024-01-01 18:00", "2024-01-02", "2024-01-02 06:00"], {}, [0.25] * 3),
         (["Week 10", "Week 2", "Baseline"], {}, [2, 8]),
         (["Day 3", "Week 2"], {}, [11]),
-        (["March", "January", "Dec"], {}, [2, 9]),
+        (["March", "January", "Jul"], {}, [2, 4]),
         (["Screening", "Week 1"], {"time_labels": {"Screening": -2}}, [3]),
         (["1.000,5", "2,5"], {}, [998]),
         (["0m", "15m", "1h"], {}, [15, 45]),
@@ -116,3 +118,14 @@ def test_a_schedule_in_study_days_is_converted_with_them():
 
 def test_time_from_each_first_visit():
     assert followed(series([10, 12], [31, 33]), from_first_visit=True).counts.times == 2
+
+
+@given(st.permutations(["Nov", "Dec", "Jan", "Feb"]) | st.permutations(["22:00", "23:30", "01:00"]))
+def test_times_that_wrap_round_are_refused_in_any_row_order(labels):
+    with pytest.raises(AuditorError, match="midnight or the new year"):
+        followed(panel(labels))
+
+
+@given(st.permutations(["Jan", "Apr", "Jul", "Oct"]) | st.permutations(["0:00", "1:00", "3:00", "24:00"]))
+def test_times_that_do_not_wrap_are_read_in_any_row_order(labels):
+    assert followed(panel(labels)).time.span in (9, 24)

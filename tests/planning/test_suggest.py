@@ -86,3 +86,19 @@ def test_a_weak_report_gives_the_remedy_and_the_command_works(tmp_path):
     run = command("suggest", *arguments, "--add", "2", "-o", "s.html", "-o", "better.csv", cwd=tmp_path)
     assert "With 2 more visit times" in run.stdout
     assert command("compare", *arguments, "better.csv", "-o", "c.json", cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize(("aim", "add"), [("trend", 6), ("covariance", 6), ("covariance", None)])
+def test_before_and_after_share_their_assumed_values(aim, add):
+    frame = scatter(45).assign(t=np.arange(45) % 3)
+    result = auditor.suggest(frame, add=add, aim=aim, model="spatial + residual", time="t", **PLACES)
+    before, after = (design.model for design in result.designs)
+    assert before.assumed == after.assumed
+    again = auditor.audit(result.table, model=before.assumed, time="t", **PLACES)
+    assert again.model.precision == after.precision
+
+
+def test_a_visit_that_leaves_the_grid_does_not_break_ar1():
+    result = auditor.suggest(panel(range(4), 30), add=1, times=[9.5], model="ar1(rho=0.5) + residual", **FOLLOWED)
+    assert result.designs[1].model.assumed.startswith("ou(variance=0.75, decay=0.693147)")
+    assert errors(result.designs[1])["ou.decay"] < errors(result.designs[0])["ou.decay"]

@@ -11,9 +11,11 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from auditor.wording import number
+from auditor.report.figures.fonts import OUR_FONT, use_fonts_that_have_the_text
+from auditor.wording import number, printable
 
 # Blue against orange stays distinct for colour-blind readers; line styles repeat it in greyscale.
 INK, BLUE, PALE, ORANGE, GREY = "#1c2430", "#1f5f8b", "#9dbfd6", "#c2570c", "#6b7480"
@@ -24,7 +26,7 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
     "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans"],
+    "font.sans-serif": [OUR_FONT],
     "font.size": 7.5,
     "axes.titlesize": 7.5,
     "axes.titley": 1.0,
@@ -118,8 +120,14 @@ def finish(drawing: Drawing, *, raster: bool = False) -> Chart:
     figure, buffer = drawing.axes.get_figure(), io.BytesIO()
     assert isinstance(figure, Figure)
     if raster:
+        use_fonts_that_have_the_text(figure)
+        # Snapping to pixels gives a very short stroke no length at all, so it would not be drawn.
+        for line in figure.findobj(Line2D):
+            line.set_snap(False)
         figure.savefig(buffer, format="png", dpi=220, metadata={"Software": None})
+        image = buffer.getvalue()
     else:
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    src = f"data:image/{'png' if raster else 'svg+xml'};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+        image = printable(buffer.getvalue().decode()).encode()
+    src = f"data:image/{'png' if raster else 'svg+xml'};base64,{base64.b64encode(image).decode()}"
     return Chart(src, drawing.alt, drawing.caption, figure.get_figwidth() > WIDTH)

@@ -33,7 +33,8 @@ def _time(audit: Audit) -> dict[str, Recipe]:
     t, noun = audit.time, audit.unit
     if not t or audit.counts.times == 1:
         return {}
-    recipes: dict[str, Recipe] = {"pattern": lambda: time.pattern(t.picture, t, noun, relative=t.from_first_visit)}
+    relative = t.from_first_visit and not t.covers
+    recipes: dict[str, Recipe] = {"pattern": lambda: time.pattern(t.picture, t, noun, relative=relative)}
     if len({f.units for f in t.follow_up}) > 1:
         recipes["follow_up"] = lambda: time.follow_up(t, noun)
     if (gaps := t.gaps) and gaps.min < gaps.max:
