@@ -98,13 +98,18 @@ def compare(
             # A table is read against its plan's schedule and assumptions, where it has none of its own.
             study = _against(study, plan.study)
         loaded.append(own or load(study, frame))
-    called = list(names or (Path(s).stem if isinstance(s, str | os.PathLike) else "design" for s in sources))
+    called = list(names or map(_name, sources))
     called = [f"{name} {i + 1}" if called.count(name) > 1 else name for i, name in enumerate(called)]
     result = comparison.compare(
         called, [(one.design, one.study) for one in loaded], _choice(aim, Aim, "--aim"), progress
     )
     inputs = tuple(path for _, _, paths in resolved for path in paths)
     return Compared(**vars(result), study=replace(loaded[0].study, title=options.get("title")), inputs=inputs)
+
+
+def _name(source: Any) -> str:
+    """Call a design after its file. A folder's name is never shown."""
+    return Path(source).stem if isinstance(source, str | os.PathLike) and not Path(source).is_dir() else "design"
 
 
 def _against(study: Study, planned: Study) -> Study:

@@ -172,3 +172,4 @@ def test_a_folders_name_is_never_shown(folder, name):
     (folder / name).mkdir()
     panel([0, 2, 5]).to_parquet(folder / name / "0.parquet")
     assert "jones" not in followed(name).json()
+    assert "jones" not in auditor.compare(name, "visits.csv", subject="id", time="t").json()

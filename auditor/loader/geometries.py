@@ -64,6 +64,9 @@ def with_coordinates(table: Table, study: Study) -> tuple[Table, Study]:
     geometry = table.geometry
     if geometry is None or study.x or study.lon or study.distances or not _all_are(geometry, "Point"):
         return table, study
+    if _stretches_distances(geometry.crs):
+        table.notes.append("The map projection stretches distances, so they are measured on the globe.")
+        geometry = geometry.to_crs(geometry.crs.geodetic_crs)
     east, north = (unused_name(name, table.names) for name in ("geometry.x", "geometry.y"))
     table = table.take(np.arange(len(table)), [from_series(east, geometry.x), from_series(north, geometry.y)])
     if geometry.crs is not None and geometry.crs.is_geographic:
@@ -72,6 +75,16 @@ def with_coordinates(table: Table, study: Study) -> tuple[Table, Study]:
     if unit is None and geometry.crs is not None:
         unit = geometry.crs.axis_info[0].unit_name.replace("metre", "m").replace("kilom", "km")
     return table, replace(study, x=east, y=north, distance_unit=unit)
+
+
+def _stretches_distances(crs: Any) -> bool:
+    """Say whether a projection is one of those for whole-world maps, such as Web Mercator."""
+    method = (
+        crs.coordinate_operation.method_name
+        if crs is not None and crs.is_projected and crs.coordinate_operation
+        else ""
+    )
+    return bool(re.match(r"(Popular Visualisation Pseudo )?Mercator|Equidistant Cylindrical", method))
 
 
 def polygons_of(table: Table, study: Study) -> Table | None:

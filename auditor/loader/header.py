@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from auditor.loader.names import GROUP_WORDS, SITE_WORDS, SUBJECT_WORDS, naming_rank, time_rank
+
 ROWS_SEARCHED = 200
-_BLANKS = ("", "na", "nan", ".", "null")
+_BLANKS = ("", "na", "n/a", "#n/a", "nan", ".", "null")
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int | None:
@@ -44,7 +46,7 @@ def _numeric(cell: str) -> bool:
 
 
 def header_is_data(header: Sequence[str], below: Sequence[Sequence[str]], wanted: Collection[str]) -> bool:
-    """Say whether some cell of the header looks like the values under it, and none looks like a name.
+    """Say whether more cells of the header look like the values under them than like names.
 
     Examples
     --------
@@ -57,8 +59,13 @@ def header_is_data(header: Sequence[str], below: Sequence[Sequence[str]], wanted
         return False
     # Files that were joined end to end repeat their header.
     rows = [row for row in below if len(row) == len(header) and list(row) != list(header)]
-    verdicts = {_is_value(name, [row[i].strip() for row in rows]) for i, name in enumerate(names)}
-    return True in verdicts and False not in verdicts
+    verdicts = [_is_value(name, [row[i].strip() for row in rows]) for i, name in enumerate(names)]
+    return verdicts.count(True) > verdicts.count(False) and not any(map(_names_a_role, names))
+
+
+def _names_a_role(cell: str) -> bool:
+    nouns = ["id", *SUBJECT_WORDS, *SITE_WORDS, *GROUP_WORDS]
+    return not re.search(r"\d", cell) and (naming_rank(cell, nouns) is not None or time_rank(cell) is not None)
 
 
 def _is_value(cell: str, column: list[str]) -> bool | None:
@@ -68,16 +75,18 @@ def _is_value(cell: str, column: list[str]) -> bool | None:
         return None
     if cell in values:
         return True
+    if not all(re.search(r"\d", value) for value in values):
+        return None
+    if not re.search(r"\d", cell):
+        return False
     if all(map(_numeric, values)):
-        return _numeric(cell) and _in_range(cell, values)
-    patterns = {_pattern(value) for value in values}
-    if all("9" in pattern for pattern in patterns):
-        return _pattern(cell) in patterns or (None if len(patterns) > 2 and "9" in _pattern(cell) else False)
-    return None
+        return False if cell[0].isalpha() else (_numeric(cell) and _in_range(cell, values)) or None
+    return _pattern(cell) in set(map(_pattern, values)) or None
 
 
 def _pattern(cell: str) -> str:
-    return re.sub(r"\d+", "9", cell)
+    """Return a cell without its digits, and without the letters of a month's name between them."""
+    return re.sub(r"(?<=9)[- ]?[A-Za-z]{3}[- ]?(?=9)", "-", re.sub(r"\d+", "9", cell))
 
 
 def _in_range(cell: str, values: list[str]) -> bool:

@@ -112,6 +112,8 @@ class Inference:
             and len(self.table[split[1]].values) <= 13
             and self._years(split[0])
         ):
+            if len(split) == 3 and len(clocks) == 1:
+                split += clocks
             return {n: r for n, r in ranked.items() if n not in split} | {",".join(split): -0.25}
         return ranked
 

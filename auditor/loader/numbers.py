@@ -3,16 +3,17 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from auditor.arrays import Floats, Mask
-from auditor.loader.table import Column, Table
+from auditor.loader.table import Column, Table, text_index
 from auditor.study import Study
 
 # Spellings of "missing" in times, coordinates and outcomes. Identifiers are missing only when empty.
 MISSING = ("", "na", "nan", ".", "n/a", "#n/a", "null", "nat", "<na>")
-_PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_POINT = rf"{_PLAIN}|[-+]?[1-9]\d{{0,2}}(?:,\d{{3}})+(?:\.\d*)?"
-_COMMA = r"[-+]?(?:\d+,?\d*|,\d+)(?:[eE][-+]?\d+)?|[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"
+_PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_POINT = rf"{_PLAIN}|[-+]?[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?:\.[0-9]*)?"
+_COMMA = r"[-+]?(?:[0-9]+,?[0-9]*|,[0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?"
 
 
 def matches(text: "pd.Index[str]", pattern: str) -> Mask:
@@ -54,6 +55,7 @@ def _from_text(table: Table, column: Column, missing: Mask, study: Study) -> Flo
     text = column.text
     readable = matches(text, _PLAIN)
     if study.decimal == "comma" or not (readable | missing).all():
+        text = text_index(pc.utf8_normalize(pa.array(text, pa.string()), "NFKC"))
         text = text.str.replace("−", "-").str.replace("(\\d)[ \u00a0\u202f'’](\\d{3})", r"\1\2", regex=True)
         text = text.str.replace("(\\d)[ \u00a0\u202f'’](\\d{3})", r"\1\2", regex=True)
         point, comma = matches(text, _POINT) & ~missing, matches(text, _COMMA) & ~missing

@@ -62,7 +62,7 @@ def _spss(column: Column, display_format: str) -> Column:
     return column
 
 
-def _stata(column: Column, display_format: str) -> Column:
+def by_stata_format(column: Column, display_format: str) -> Column:
     """Go by the letter after %t; whatever follows it only changes the display. %d is an old name for %td."""
     letter = re.match(r"%-?(?:t([cCdwmqhy])|(d))", display_format)
     if letter is None:
@@ -86,7 +86,7 @@ def _stata(column: Column, display_format: str) -> Column:
 PACKAGES: dict[str, tuple[str, Callable[[Column, str], Column]]] = {
     ".xpt": ("read_xport", _sas),
     ".sas7bdat": ("read_sas7bdat", _sas),
-    ".dta": ("read_dta", _stata),
+    ".dta": ("read_dta", by_stata_format),
     ".sav": ("read_sav", _spss),
     ".zsav": ("read_sav", _spss),
 }

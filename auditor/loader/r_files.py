@@ -1,5 +1,6 @@
 """R's data files. Only the columns that are asked for are converted, so no other object can spoil a file."""
 
+import zoneinfo
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from auditor.errors import InputError, optional
 from auditor.loader.opening import choose_table, named_parts, reading
+from auditor.loader.package_files import by_stata_format
 from auditor.loader.stored_times import as_clock, as_dates
 from auditor.loader.table import Column, Table, from_series
 
@@ -22,16 +24,18 @@ def r_table(
 ) -> Table:
     """Return the data frame in an R file: the one that is named, or else the only one with the wanted columns."""
     rdata = optional("rdata", extra="stats", purpose=f"Reading {suffix} files")
+    from auditor.loader.r_workspace import parse
+
     with reading(source, "an R file"):
         try:
-            parsed = rdata.parser.parse_data(data, extension=".rds" if suffix == ".rds" else ".rda")
+            parsed = parse(data, ".rds" if suffix == ".rds" else ".rda")
         except NotImplementedError as error:
             raise InputError(
                 f"{source} is corrupt, or holds a kind of R object that cannot be read ({error}). "
                 "Save the data frame alone, with saveRDS() or write.csv()."
             ) from error
         reader = _Reader(rdata, source, encoding or "utf_8")
-        objects = {"": parsed.object} if suffix == ".rds" else dict(reader.pairs(parsed.object))
+        objects = {"": parsed} if suffix == ".rds" else dict(reader.pairs(parsed))
         frames = {key: value for key, value in objects.items() if "data.frame" in reader.classes(value)}
         tables = {key: reader.table(frames[key]) for key in named_parts(frames, name, source, "data frame")}
     return choose_table(tables, source, wanted, "data frame")
@@ -76,7 +80,8 @@ class _Reader:
         """Return a data frame, without the columns that hold more than one plain value in a row."""
         names, items, unread = [], [], []
         for name, item in zip(self._read(frame, "names"), frame.value, strict=True):
-            if item.info.type.name in _PLAIN_VECTORS and np.prod(self._read(item, "dim")[1:]) == 1:
+            plain = item.info.type.name in _PLAIN_VECTORS and np.prod(self._read(item, "dim")[1:]) == 1
+            if plain or "POSIXlt" in self.classes(item):
                 names.append(name or "")
                 items.append(item)
             else:
@@ -95,7 +100,11 @@ class _Reader:
     def _column(self, name: str, item: Any) -> Column:
         classes = self.classes(item)
         if item is None or item.info.type.name == "STR":
-            return from_series(name, pd.Series(self._vector(item), dtype="string[pyarrow]"))
+            text = pd.Series(self._vector(item), dtype="string[pyarrow]")
+            column = from_series(name, text.mask(text.isin(self._read(item, "na_values"))))
+            return replace(column, value_labels=self._value_labels(item))
+        if "POSIXlt" in classes:
+            return from_series(name, self._calendar_times(item))
         if "integer64" in classes:
             # bit64 keeps whole numbers in the bits of doubles, with the least of them for NA.
             whole = np.asarray(item.value, dtype=np.float64).view(np.int64)
@@ -107,6 +116,17 @@ class _Reader:
         if item.info.type.name == "LGL":
             return from_series(name, pd.Series(numbers).astype("boolean"))
         return self._measured(from_series(name, pd.Series(self._without_missing_codes(item, numbers))), item)
+
+    def _calendar_times(self, item: Any) -> "pd.Series[Any]":
+        """Return times that R keeps as a list of their parts, with months from zero and years from 1900."""
+        second, minute, hour, day, month, year = (np.array(self._vector(part), dtype=float) for part in item.value[:6])
+        dates = pd.to_datetime(pd.DataFrame({"year": year + 1900, "month": month + 1, "day": day}), errors="coerce")
+        return pd.Series(dates + pd.to_timedelta(3600 * hour + 60 * minute + second, "s"))
+
+    def _zone(self, item: Any) -> str:
+        """Return a column's time zone. R also takes names such as GMT+2, and reads an unknown one as UTC."""
+        zone = next(iter(self._read(item, "tzone")), "") or "UTC"
+        return next((name for name in (zone, f"Etc/{zone}") if name in zoneinfo.available_timezones()), "UTC")
 
     def _without_missing_codes(self, item: Any, numbers: Any) -> Any:
         """Blank the values that haven carries over from SPSS as missing."""
@@ -120,14 +140,18 @@ class _Reader:
         if "Date" in classes:
             return as_dates(column, values * 86_400, "1970-01-01")
         if "POSIXct" in classes:
-            return as_dates(column, values, "1970-01-01", next(iter(self._read(item, "tzone")), "") or "UTC")
+            return as_dates(column, values, "1970-01-01", self._zone(item))
         if "hms" in classes:
             return as_clock(column, values)
         if "difftime" in classes:
             return replace(column, unit=_DIFFTIME_UNITS[self._read(item, "units")[0]])
         if "yearmon" in classes or "yearqtr" in classes:
             return replace(column, unit="years")
-        # haven and foreign each keep value labels as the names of a vector.
+        column = replace(column, value_labels=self._value_labels(item))
+        # haven leaves Stata's weeks, months and quarters as numbers, with their format beside them.
+        return by_stata_format(column, next(iter(self._read(item, "format.stata")), ""))
+
+    def _value_labels(self, item: Any) -> dict[Any, str]:
+        """Return value labels, which haven and foreign each keep as the names of a vector."""
         labels = self._attribute(item, "labels") or self._attribute(item, "value.labels")
-        named = zip(self._vector(labels), self._read(labels, "names"), strict=False)
-        return replace(column, value_labels=dict(named))
+        return dict(zip(self._vector(labels), self._read(labels, "names"), strict=False))

@@ -58,7 +58,7 @@ def read_times(table: Table, time: str, study: Study) -> Times:
     if column.values.dtype.kind == "m":
         unit = _elapsed_unit(study)
         return Times(column.name, column.codes, np.asarray(column.values.to_numpy() / _DAY / DAYS[unit]), unit)
-    if study.time_labels or (column.value_labels and all(map(read_label, column.labelled[~missing]))):
+    if study.time_labels or _labels_give_times(column, missing):
         return _labelled(table, column, missing, study)
 
     numbers, words_among = parse_numbers(table, column, study)
@@ -75,6 +75,17 @@ def read_times(table: Table, time: str, study: Study) -> Times:
         "Use numbers or dates, declare it missing with --missing, or choose another column with --time.",
     )
     return _numeric(column, numbers, study)
+
+
+def _labels_give_times(column: Column, missing: Mask) -> bool:
+    """Say whether value labels say more than the stored values. Visit numbers do not, beside unequal steps."""
+    read = [read_label(label) for label in column.labelled[~missing]] if column.value_labels else []
+    if not (read and all(read)):
+        return False
+    if column.values.dtype.kind not in "iuf" or any(one and one[1] not in ("visits", None) for one in read):
+        return True
+    stored, numbered = column.values[~missing].to_numpy(dtype=float), np.array([one[0] for one in read if one])
+    return bool(np.ptp(stored - numbered) == 0)
 
 
 def _in_stored_unit(table: Table, column: Column, study: Study) -> Times:

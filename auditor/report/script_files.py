@@ -5,6 +5,7 @@ tables, and a file is replaced only while it still matches.
 """
 
 import hashlib
+import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -48,41 +49,49 @@ def check_nothing_is_lost(contents: Mapping[Path, bytes]) -> None:
         for path in scripts:
             if path.exists() and not _is_as_written(path):
                 raise OutputError(f"{path} exists and may hold your edits. {_WAY_ON}")
-            for name in TABLES:
-                _check_table(path, name, contents.get(_table_path(path, name)), scripts)
+            data = _table_path(path, "data")
+            if data.is_file() and data not in contents:
+                raise OutputError(
+                    f"{path} would read {data}, which is left from another audit. Add --outcome to write that "
+                    "table anew, choose another name, or add --overwrite to write the script alone."
+                )
+        for path, new in contents.items():
+            if path.is_file() and (name := _table_name(path)):
+                _check_table(path, name, new, scripts)
     except OSError as error:
         raise OutputError(f"Cannot check {error.filename} for edits: {error.strerror}.") from error
 
 
-def _check_table(script_path: Path, name: str, new: bytes | None, rewritten: Collection[Path]) -> None:
-    table = _table_path(script_path, name)
-    if not table.is_file():
-        return
-    if new is None:
-        if name == "data":
-            raise OutputError(
-                f"{script_path} would read {table}, which is left from another audit. Add --outcome to write that "
-                "table anew, choose another name, or add --overwrite to write the script alone."
-            )
-        return
+def _table_name(path: Path) -> str | None:
+    return next((name for name in TABLES if path.name.endswith(f"-{name}.csv")), None)
+
+
+def _check_table(table: Path, name: str, new: bytes, rewritten: Collection[Path]) -> None:
     present = _checksum(table.read_bytes())
     if present == _checksum(new):
         return
-    # Scripts in different languages share the tables of their name.
-    readers = [path for path in table.parent.iterdir() if is_script(path) and _reads(path, name, table)]
+    readers = [path for path in table.parent.iterdir() if is_script(path) and _reads(path, name, table, present)]
     for reader in readers:
         if not any(path.exists() and reader.samefile(path) for path in rewritten):
             raise OutputError(
-                f"{reader} reads {table}, whose rows would change. Choose another name, write both scripts at once, "
-                "or add --overwrite."
+                f"{reader} reads {table}, whose rows would change. Choose another name, or add --overwrite."
             )
-    if not any(_stamped(reader)[1].get(name) == present for reader in readers):
+    named_by_user = not any(_table_path(path, name) == table for path in rewritten)
+    if not (named_by_user or any(_stamped(reader)[1].get(name) == present for reader in readers)):
         raise OutputError(f"{table} exists and may hold your edits. {_WAY_ON}")
 
 
-def _reads(script_path: Path, name: str, table: Path) -> bool:
+def _reads(script_path: Path, name: str, table: Path, checksum: str) -> bool:
+    """Say whether a table is a script's own or, as with a copy of that script, is named in it beside its checksum."""
+    if not script_path.is_file():
+        return False
     own = _table_path(script_path, name)
-    return own.exists() and own.samefile(table)
+    if own.exists() and own.samefile(table):
+        return True
+    text = script_path.read_bytes()
+    return (
+        re.search(rb"[\"']%s[\"']" % re.escape(os.fsencode(table.name)), text) is not None and checksum.encode() in text
+    )
 
 
 def _table_path(script_path: Path, name: str) -> Path:

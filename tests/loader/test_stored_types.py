@@ -62,7 +62,13 @@ def workspace(tmp_path_factory):
       d$coded <- structure(c(0, 3, 99, 1), na_values = 99, class = "haven_labelled_spss")
       d$z <- scale(d$n, scale = FALSE); d$m <- matrix(1:8, 4); d$l <- list(1, "a", NULL, 2:3); d$inner <- d[1:2]
       d$s <- structure(cbind(time = 1:4, status = 1), type = "right", class = "Surv")
-      f <- function(x) x + 1; g <- compiler::cmpfun(f); fit <- lm(n ~ 1, d); e <- new.env()
+      d$day <- structure(c(0, 7, 28, 0), labels = c(`Visit 1` = 0, `Visit 2` = 7, `Visit 3` = 28))
+      d$code <- structure(c("B", "W", "X", "B"), labels = c(Baseline = "B", `Week 4` = "W"), na_values = "X")
+      d$month <- structure(c(720, 721, 723, 720), format.stata = "%tm"); d$bytes <- as.raw(1:4)
+      d$parts <- strptime(c("2024-01-01", "2024-01-04", NA, NA), "%F")
+      d$at <- as.POSIXct("2024-01-01", tz = "GMT+2") + c(0, 1, 3, 0) * 86400
+      f <- function(x) sapply(x, function(z) z + 1); g <- compiler::cmpfun(f); e <- new.env()
+      fit <- glm(n ~ 1, poisson(), d)
       save(f, g, fit, d, e, file = "d.rda")"""
     folder = tmp_path_factory.mktemp("r")
     subprocess.run(["Rscript", "-e", script], cwd=folder, check=True)
@@ -77,6 +83,11 @@ def workspace(tmp_path_factory):
         ({"time": "visit"}, ([2, 6], "weeks")),
         ({"time": "clock"}, ([8, 42], "hours")),
         ({"time": "coded"}, ([3], "time units")),
+        ({"time": "day"}, ([7, 21], "days")),
+        ({"time": "code"}, ([4], "weeks")),
+        ({"time": "month"}, ([31, 60], "days")),
+        ({"time": "parts"}, ([3], "days")),
+        ({"time": "at"}, ([1, 2], "days")),
         ({"time": "z"}, ([1], "time units")),
     ],
 )
@@ -139,6 +150,15 @@ def test_points_in_a_file_are_coordinates_of_the_table_or_its_register(tmp_path,
         assert (result.space.unit, result.space.distances.max) == (unit, pytest.approx(distance, rel=1e-5))
 
 
+def test_web_mercator_is_measured_on_the_globe():
+    points = geopandas.GeoDataFrame(geometry=geopandas.points_from_xy([0, 0], [60, 61]), crs=4326).to_crs(3857)
+    assert described(points).space.distances.max == pytest.approx(111.195, rel=1e-5)
+
+
+def test_full_width_digits_are_numbers():
+    assert followed(pd.DataFrame({"id": 1, "t": ["０", "１２"]})).time.gaps.max == 12
+
+
 def test_other_geometries_give_neighbours_or_a_note(tmp_path):
     squares = geopandas.GeoDataFrame({"site": list("ABC")}, geometry=[shapely.box(x, 0, x + 1, 1) for x in (0, 1, 5)])
     assert described(write_features(squares, tmp_path / "a.parquet")).adjacency.edges == 1
@@ -153,6 +173,9 @@ def test_other_geometries_give_neighbours_or_a_note(tmp_path):
     [
         [(f"P0{i // 3}", f"2024-03-0{1 + i % 3}", 9.5 + i) for i in range(9)],
         [(f"P0{i}", "north" if i else "south", i % 3) for i in range(9)],
+        [(f"P0{i // 3}", f"Week {i % 3}" if i else "Baseline", 9.5 + i % 2) for i in range(9)],
+        [(f"P0{i}", f"0{i + 1}-{'Mar' if i else 'Feb'}-2024", i or "<5") for i in range(9)],
+        [(f"P0{i}", i / 7 if i else -999, i or "N/A") for i in range(9)],
         [(i // 3, i % 3, "NA" if i == 0 else i) for i in range(9)],
     ],
 )
@@ -164,7 +187,14 @@ def test_a_table_without_a_header_is_refused_and_its_first_row_is_not_shown(tmp_
     assert "P00" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("text", ["site,2001,2002\nnorth,3,4\nsouth,5,6\n", "site,plot\nn,a\nn,b\nsite,plot\ns,a\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "site,2001,2002\nnorth,3,4\nsouth,5,6\n",
+        "site,treatment\nn,treatment\ns,control\n",
+        "site,plot\nn,a\nn,b\nsite,plot\ns,a\n",
+    ],
+)
 def test_years_as_names_and_a_repeated_header_are_still_a_header(tmp_path, text):
     (tmp_path / "d.csv").write_text(text)
     assert described(tmp_path / "d.csv").roles.site == "site"
@@ -175,6 +205,7 @@ def test_years_as_names_and_a_repeated_header_are_still_a_header(tmp_path, text)
     [
         ({"Date": ["2023-06-01"] * 2 + ["2023-06-02"], "Hour": [5, 23, 1]}, "Date,Hour"),
         ({"Date": ["2023-06-01"] * 2 + ["2023-06-02"], "Hour": [5, 23, 1]}, None),
+        ({"year": 2023, "month": [5, 5, 6], "day": [31, 31, 1], "hour": [5, 23, 1]}, None),
         ({"day": ["31/05/2023"] * 3, "h": [4, 22, 24]}, "day,h"),
         ({"day": [20230601, 20230601, 20230602], "hr": [5, 23, 1], "min": 30}, "day,hr,min"),
         ({"year": 2023, "month": 6, "day": [1, 1, 2], "hour": [5.5, 23.5, 1.5]}, "year,month,day,hour"),

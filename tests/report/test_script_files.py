@@ -5,7 +5,7 @@ import pytest
 
 from auditor import AuditorError
 
-from support import command, followed, panel
+from support import command, described, followed, panel
 
 FRAME = panel([0, 2, 5]).assign(v=range(36), sex=["f"] * 18 + ["m"] * 18)
 
@@ -75,3 +75,18 @@ def test_the_command_has_the_way_on(tmp_path):
     (tmp_path / "fit.R").write_text("mine")
     arguments = ["report", "t.csv", "--subject", "id", "--no-forecast", "-o", "fit.R"]
     assert [command(*arguments, *more, cwd=tmp_path).returncode for more in ([], ["--overwrite"])] == [2, 0]
+
+
+def test_a_copy_of_a_script_keeps_its_rows(tmp_path):
+    audit("f").save(tmp_path / "fit.R")
+    (tmp_path / "women.R").write_bytes(b"# mine\n" + (tmp_path / "fit.R").read_bytes())
+    with pytest.raises(AuditorError, match=r"women\.R reads"):
+        audit("m").save(tmp_path / "fit.R")
+
+
+def test_no_other_output_replaces_a_scripts_table(tmp_path):
+    plan = described({"plan": {"subjects": 9}})
+    assert plan.save(tmp_path / "my-data.csv") == described({"plan": {"subjects": 8}}).save(tmp_path / "my-data.csv")
+    audit("f").save(tmp_path / "fit.R")
+    with pytest.raises(AuditorError, match=r"fit\.R reads"):
+        plan.save(tmp_path / "fit-data.csv")
