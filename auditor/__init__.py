@@ -1,21 +1,56 @@
-"""Design Auditor: which covariance structures can a study's design support?"""
+"""Design Auditor: which covariance structures can a study's design support?
+
+Start with `audit`. `compare` and `suggest` help to plan a design, and `example` audits a bundled one.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from auditor.errors import AuditorError, AuditorWarning
+from auditor.errors import (
+    AuditorError,
+    AuditorWarning,
+    InputError,
+    MissingExtraError,
+    ModelError,
+    OptionError,
+    OutputError,
+)
 from auditor.version import VERSION
 
 if TYPE_CHECKING:
     from auditor.api import Result, audit, example, examples, init
-    from auditor.api_planning import compare, suggest
-    from auditor.covariance.matrices import covariance_matrix
+    from auditor.api_planning import Compared, Suggested, compare, suggest
+    from auditor.inference.effects import ContrastForecast, Effect
+    from auditor.keywords import Options
+    from auditor.pipeline import Audit
+    from auditor.recommender.assessment import Assessment
+    from auditor.recommender.candidates import Candidate
+    from auditor.recommender.compose import Recommendation
+    from auditor.recommender.findings import Finding
+    from auditor.recommender.review import Review
+    from auditor.worked_matrix import covariance_matrix
 
 __version__ = VERSION
 __all__ = [
+    "Assessment",
+    "Audit",
     "AuditorError",
     "AuditorWarning",
+    "Candidate",
+    "Compared",
+    "ContrastForecast",
+    "Effect",
+    "Finding",
+    "InputError",
+    "MissingExtraError",
+    "ModelError",
+    "OptionError",
+    "Options",
+    "OutputError",
+    "Recommendation",
     "Result",
+    "Review",
+    "Suggested",
     "audit",
     "compare",
     "covariance_matrix",
@@ -24,11 +59,28 @@ __all__ = [
     "init",
     "suggest",
 ]
-_HOMES = {"covariance_matrix": "covariance.matrices", "compare": "api_planning", "suggest": "api_planning"}
+_HOMES = {
+    "api": ("Result", "audit", "example", "examples", "init"),
+    "api_planning": ("Compared", "Suggested", "compare", "suggest"),
+    "inference.effects": ("ContrastForecast", "Effect"),
+    "keywords": ("Options",),
+    "pipeline": ("Audit",),
+    "recommender.assessment": ("Assessment",),
+    "recommender.candidates": ("Candidate",),
+    "recommender.compose": ("Recommendation",),
+    "recommender.findings": ("Finding",),
+    "recommender.review": ("Review",),
+    "worked_matrix": ("covariance_matrix",),
+}
 
 
 def __getattr__(name: str) -> Any:
     # Importing on first use lets the command show help without loading pandas.
-    if name not in __all__:
-        raise AttributeError(f"module 'auditor' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"auditor.{_HOMES.get(name, 'api')}"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"auditor.{module}"), name)
+    raise AttributeError(f"module 'auditor' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

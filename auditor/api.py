@@ -8,26 +8,24 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 import pandas as pd
 
-from auditor.covariance.parse import parse_model
 from auditor.errors import AuditorError, InputError, OptionError, nearest, warn
 from auditor.fitters.scripts import SUFFIXES
-from auditor.loader.claim import is_formula
+from auditor.keywords import Options, Pathish, documented
 from auditor.loader.load import Loaded, load
-from auditor.pipeline import Audit, Progress, Workings, no_progress, run
+from auditor.pipeline import Audit, AuditedDesign, Progress, no_progress, run
 from auditor.planning.draws import OTHER_DRAWS, with_draws
 from auditor.report import stored, terminal
 from auditor.report.files import check_targets, write_all
 from auditor.report.script_files import check_nothing_is_lost, is_script, script_files
 from auditor.report.study_file import study_text
 from auditor.report.tables import tables, to_csv
-from auditor.study import FILES, NOT_FROM_FILES, ROLES, Study, make_study, read_settings
-from auditor.templating import template_files
-
-Pathish = str | os.PathLike[str]
+from auditor.settings import NOT_FROM_FILES, make_study, read_settings
+from auditor.study import FILES, OPTIONS, ROLES, Study
+from auditor.templating import template_files, warn_of_unused_files
 
 
 class Document:
@@ -51,7 +49,7 @@ class Document:
         if path.suffix.lower() == ".docx":
             from auditor.report.word import to_word
 
-            return {path: to_word(self.html(for_word=True), self.study.paper)}
+            return {path: to_word(self.html(for_word=True), self.study.report.paper)}
         from auditor.report.pages import to_pdf
 
         return {path: to_pdf(page()) if path.suffix.lower() == ".pdf" else page().encode()}
@@ -66,7 +64,7 @@ class Document:
         page, contents = cache(self.html), dict[Path, bytes]()
         for path in targets:
             contents |= self._files(path, page)
-        check_targets(contents, (*self.suffixes, ".csv"), (*self.inputs, *template_files(self.study.templates)))
+        check_targets(contents, (*self.suffixes, ".csv"), (*self.inputs, *template_files(self.study.report.templates)))
         if not overwrite:
             check_nothing_is_lost(contents)
         write_all(contents)
@@ -85,7 +83,7 @@ class Result(Audit, Document):
 
     study: Study = field(compare=False)
     inputs: tuple[Path, ...] = field(default=(), compare=False)
-    workings: Workings | None = field(default=None, compare=False)
+    audited: AuditedDesign | None = field(default=None, compare=False)
     loaded: Loaded | None = field(default=None, compare=False)
 
     @cached_property
@@ -105,11 +103,11 @@ class Result(Audit, Document):
         try:
             yield
         except Exception as error:
-            if self.workings or isinstance(error, AuditorError):
+            if self.audited or isinstance(error, AuditorError):
                 raise
             raise InputError(
-                f"{self.study.table} cannot be displayed, because parts of it are missing or were changed ({error}). "
-                "Audit its table again."
+                f"{self.study.source.table} cannot be displayed, because parts of it are missing or were changed "
+                f"({error}). Audit its table again."
             ) from error
 
     def html(self, *, for_word: bool = False) -> str:
@@ -127,9 +125,9 @@ class Result(Audit, Document):
             return {path: to_csv(self.loaded.implied)}
         if not is_script(path):
             return super()._files(path, page)
-        if not (self.workings and self.loaded):
+        if not (self.audited and self.loaded):
             raise OptionError("A script needs the table. Audit that, not a stored audit.")
-        return script_files(path, self.workings, self.loaded)
+        return script_files(path, self.audited, self.loaded)
 
     def json(self) -> str:
         return stored.to_json(self.audit).decode()
@@ -139,7 +137,7 @@ class Result(Audit, Document):
             return terminal.summary(self)
 
 
-def resolve(source: Any, options: dict[str, Any]) -> tuple[Study, Any, tuple[Path, ...]]:
+def resolve(source: Any, options: Mapping[str, Any]) -> tuple[Study, Any, tuple[Path, ...]]:
     """Return the study that a source and options describe, any frame, and the files that it reads."""
     given = {key: value for key, value in options.items() if value is not None}
     if isinstance(source, Mapping):
@@ -150,13 +148,13 @@ def resolve(source: Any, options: dict[str, Any]) -> tuple[Study, Any, tuple[Pat
         study, frame, own = make_study(read_settings(Path(source), given)), None, [source]
     else:
         study, frame, own = make_study(given | {"table": source}), None, []
-    if study.model is not None and not is_formula(study.model):
-        parse_model(study.model)
-    paths = (*own, *(getattr(study, key) for key in FILES), study.plan.locations if study.plan else None)
+    warn_of_unused_files(study.report.templates)
+    paths = (*own, *(study.option(key) for key in FILES), study.source.plan.locations if study.source.plan else None)
     return study, frame, tuple(Path(path).absolute() for path in paths if path)
 
 
-def audit(source: Any, *, progress: Progress = no_progress, **options: Any) -> Result:
+@documented
+def audit(source: Any, *, progress: Progress = no_progress, **options: Unpack[Options]) -> Result:
     """Audit a design.
 
     Parameters
@@ -175,25 +173,27 @@ def audit(source: Any, *, progress: Progress = no_progress, **options: Any) -> R
     4.5
     """
     study, frame, inputs = resolve(source, options)
-    if study.table and study.table.lower().endswith(".json"):
+    if study.source.table and study.source.table.lower().endswith(".json"):
         return _reopened(study, inputs)
     progress("Reading")
     loaded = load(study, frame)
-    workings = run(loaded.design, loaded.study, progress)
-    found = workings.audit
-    if (plan := study.plan) and plan.random:
+    audited = run(loaded.design, loaded.study, progress)
+    found = audited.audit
+    if (plan := study.source.plan) and plan.random:
         progress("Trying other draws")
-        others = (load(replace(study, plan=replace(plan, seed=plan.seed + i + 1))).design for i in range(OTHER_DRAWS))
-        found = with_draws(found, loaded.study, others)
-    return Result(**vars(found), study=loaded.study, inputs=inputs, workings=workings, loaded=loaded)
+        others = (
+            load(study.with_options(plan=replace(plan, seed=plan.seed + i + 1))).design for i in range(OTHER_DRAWS)
+        )
+        found = with_draws(found, audited.model.mean, loaded.study, others)
+    return Result(**vars(found), study=loaded.study, inputs=inputs, audited=audited, loaded=loaded)
 
 
 def _reopened(study: Study, inputs: tuple[Path, ...]) -> Result:
-    assert study.table
-    about_report = {f.name for f in fields(Study) if f.metadata.get("panel") == "Report"} - {"identify"}
+    assert study.source.table
+    about_report = {name for name, about in OPTIONS.items() if about.metadata.get("panel") == "Report"} - {"identify"}
     if other := set(study.settings()) - about_report - {"table"}:
         raise OptionError(f"A stored audit can only be displayed. To change {min(other)}, audit its table again.")
-    return Result(**vars(stored.from_json(Path(study.table))), study=study, inputs=inputs)
+    return Result(**vars(stored.from_json(Path(study.source.table))), study=study, inputs=inputs)
 
 
 def examples() -> dict[str, Path]:
@@ -209,16 +209,18 @@ def example_path(name: str) -> Path:
     return bundled[name]
 
 
-def example(name: str, **options: Any) -> Result:
+@documented
+def example(name: str, **options: Unpack[Options]) -> Result:
     """Audit a bundled design."""
     return audit(example_path(name), **options)
 
 
-def init(table: Pathish, output: Pathish | None = None, **options: Any) -> Path:
+@documented
+def init(table: Pathish, output: Pathish | None = None, **options: Unpack[Options]) -> Path:
     """Write a commented study file for a table, with its roles inferred unless given. Return its path."""
     study, _, inputs = resolve(table, options)
     target = Path(output or f"{Path(table).name.split('.')[0]}.toml")
-    if study.table == "-":
+    if study.source.table == "-":
         raise OptionError("A study file must name its table, so init cannot read standard input.")
     check_targets([target], [".toml"], inputs)
     if target.exists():
@@ -227,10 +229,14 @@ def init(table: Pathish, output: Pathish | None = None, **options: Any) -> Path:
         )
     loaded = load(study)
     for key in NOT_FROM_FILES:
-        if getattr(study, key):
+        if study.option(key):
             warn(f"A study file cannot hold {key}. Add --{key} each time that you use it.")
-    found = {} if study.has_roles else {role: getattr(loaded.study, role) for role in ROLES}
+    found = {} if study.has_roles else {role: loaded.study.option(role) for role in ROLES}
     write_all(
-        {target: study_text(replace(study, **found), loaded.design.reading.notes, target.absolute().parent).encode()}
+        {
+            target: study_text(
+                study.with_options(**found), loaded.design.reading.notes, target.absolute().parent
+            ).encode()
+        }
     )
     return target

@@ -93,6 +93,33 @@ def determines(a: Ints, b: Array) -> bool:
     return bool(np.array_equal(of_level[a], b))
 
 
+def same_groups(a: Ints, b: Ints) -> bool:
+    """Say whether two sets of codes split the elements alike."""
+    return determines(a, b) and determines(b, a)
+
+
+def independent_columns(x: Floats, *, scale: float | None = None) -> list[int]:
+    """Return the columns that add something to those before them, with the tolerance of R's ``qr``.
+
+    What a column adds is measured against its own length, or against ``scale``.
+
+    Examples
+    --------
+    >>> independent_columns(np.array([[1.0, 2, 0], [1, 2, 1]]))
+    [0, 2]
+    """
+    basis, kept = np.empty(x.T.shape), list[int]()
+    for j, column in enumerate(x.T):
+        known, new = basis[: len(kept)], column
+        # A second pass removes what rounding left of the first.
+        for _ in range(2):
+            new = new - (known @ new) @ known
+        if (length := np.linalg.norm(new)) > 1e-7 * (scale or np.linalg.norm(column)):
+            basis[len(kept)] = new / length
+            kept.append(j)
+    return kept
+
+
 def distinct_pairs(a: Ints, b: Ints) -> tuple[Ints, Ints, Ints]:
     """Return the distinct pairs of two code arrays, sorted, and how often each occurs.
 
@@ -147,3 +174,8 @@ def components(n: int, a: Ints, b: Ints) -> Ints:
         while not np.array_equal(higher := root[root], root):
             root = higher
     return recode(root)
+
+
+def triangle_of(matrix: Floats) -> Floats:
+    """Return R in the QR decomposition of a matrix."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

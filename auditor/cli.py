@@ -7,14 +7,15 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import Field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from auditor.errors import AuditorError, AuditorWarning, OptionError
-from auditor.study import Study, read_settings
+from auditor.settings import read_settings
+from auditor.study import OPTIONS
 from auditor.version import VERSION
 
 if TYPE_CHECKING:
@@ -38,20 +39,20 @@ def _outputs(formats: str) -> Any:
     )
 
 
+def _type_on_command_line(option: "Field[Any]") -> Any:
+    if option.type is bool:
+        return bool
+    if option.default == ():
+        return list[str]
+    return float if float in get_args(option.type) else str
+
+
 def with_study_options(command: Command) -> Command:
     """Give a command every field of `Study` as an option, passed on in ``**options``."""
     own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    for field in fields(Study):
+    for field in OPTIONS.values():
         if about := field.metadata:
-            kind: Any = (
-                bool
-                if field.type is bool
-                else list[str]
-                if field.default == ()
-                else float
-                if float in get_args(field.type)
-                else str
-            )
+            kind = _type_on_command_line(field)
             option = typer.Option(
                 f"--{field.name.replace('_', '-')}",
                 metavar=about["metavar"] or None,
@@ -153,7 +154,7 @@ def report(
         overwrite=overwrite,
     )
     assert isinstance(result, api.Result)
-    if result.study.strict and any(finding.severity == "problem" for finding in result.findings):
+    if result.study.report.strict and any(finding.severity == "problem" for finding in result.findings):
         raise typer.Exit(1)
 
 
@@ -259,8 +260,8 @@ def _print_warnings() -> None:
     show_others = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
-        if category is AuditorWarning:
-            say(str(message), error=True)
+        if isinstance(message, AuditorWarning):
+            say(message.for_command, error=True)
         else:
             show_others(message, category, *place)
 
@@ -279,7 +280,7 @@ def main() -> None:
     try:
         app(prog_name="auditor")
     except AuditorError as error:
-        say(str(error), error=True)
+        say(error.for_command, error=True)
         sys.exit(2)
     finally:
         gc.freeze()

@@ -1,6 +1,6 @@
 """The validated table. The loader builds it; everything afterwards trusts it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -10,6 +10,9 @@ import pandas as pd
 
 from auditor.arrays import Floats, Ints, Mask, determines, distinct_pairs, smallest
 from auditor.geometry import Locations
+from auditor.model.covariance import Covariance
+from auditor.model.expressions import Expression
+from auditor.model.mean import Contrast, Mean
 
 # Days in each unit of time. Months and years are the Julian averages.
 DAYS = {
@@ -35,11 +38,16 @@ ROWS_SHOWN = 8
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """A column of labels as codes from zero, without holes, in the order of its labels."""
+    """A column of labels as codes from zero, without holes, in the order of its labels.
+
+    ``ordered`` says whether that order means something. ``columns`` are those that it combines, if there are several.
+    """
 
     name: str
     codes: Ints
     labels: "pd.Index[str]"
+    ordered: bool = False
+    columns: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -49,10 +57,32 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Covariate:
-    """A column of numbers."""
+    """A column of numbers, as codes into its ``distinct`` values."""
 
     name: str
-    values: Floats
+    codes: Ints
+    distinct: Floats
+
+    @property
+    def values(self) -> Floats:
+        """The number of each record."""
+        return self.distinct[self.codes]
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What the user stated of the model, in the table's own spelling.
+
+    ``written`` is the text, where that is in another package's notation, and ``notes`` say how it was read.
+    ``response`` is the outcome, where that is more than a column as it stands.
+    """
+
+    mean: Mean | None = None
+    covariance: Covariance | None = None
+    contrasts: tuple[Contrast, ...] = ()
+    written: str | None = None
+    notes: tuple[str, ...] = ()
+    response: Expression | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,16 +142,21 @@ class Remark:
 
 @dataclass(frozen=True)
 class Reading:
-    """How the table became a design."""
+    """How the table became a design. ``translated`` says that the notes tell how a model text was read."""
 
     source: str
     sha256: str
     rows: int
     inferred: bool = False
+    translated: bool = False
     nested: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
     remarks: tuple[Remark, ...] = ()
+
+
+def _no_other_columns(records: Ints) -> Iterable[Factor]:
+    return ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +171,10 @@ class Design:
         The site column or, with ``named_sites`` false, the distinct coordinate pairs.
     edges
         Neighbouring sites, each pair once.
+    variables
+        The columns that a formula can use: treatments, fixed effects, the time, and those of the stated model.
+    groupings
+        Every grouping that a term can act within, by name.
     size
         Binomial totals or exposures.
     other_columns
@@ -153,14 +192,25 @@ class Design:
     planned: Planned | None = None
     space: Space | None = None
     edges: Ints | None = None
-    treatment: Factor | None = None
-    fixed: tuple[Factor | Covariate, ...] = ()
+    treatments: tuple[Factor, ...] = ()
+    variables: Mapping[str, Factor | Covariate] = field(default_factory=dict)
+    groupings: Mapping[str, Factor] = field(default_factory=dict)
+    stated: Stated = field(default_factory=Stated)
     region: Factor | None = None
     size: Covariate | None = None
-    other_columns: Callable[[Ints], Iterable[Factor]] = field(default=lambda records: ())
+    other_columns: Callable[[Ints], Iterable[Factor]] = _no_other_columns
+
+    def __getstate__(self) -> dict[str, object]:
+        # The other columns are read from the open table, which cannot be pickled.
+        return vars(self) | {"other_columns": _no_other_columns}
 
     def __len__(self) -> int:
         return len(self.row)
+
+    @property
+    def treatment(self) -> Factor | None:
+        """The first treatment."""
+        return self.treatments[0] if self.treatments else None
 
     @cached_property
     def rows(self) -> int:

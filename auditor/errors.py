@@ -2,12 +2,54 @@
 
 import difflib
 import importlib
+import re
+import shlex
 import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
+_SWITCHES = ("overwrite", "identify", "strict", "no-forecast", "from-first-visit")
+_CHOSEN = r"(?:(?<=--family)|(?<=--kind)|(?<=--fitter)|(?<=--by)|(?<=--aim)|(?<=--decimal)) (?!and|or|cannot|needs)\w+"
+_SPELT = r"""[ =](?:"[^"]*"|'[^']*'|[A-Z]{3,}(?::[A-Z]+)?\b|\S*[\d:=%]\S*[^\s.,;)]|\d)"""
+# Quoted text, which may be the user's own, or else a flag with any value that follows it.
+_FLAG = re.compile(rf'("[^"]*"|“[^”]*”)|(?<![\w-])--([a-z]+(?:-[a-z]+)*)({_CHOSEN}|{_SPELT})?')
+_COMMAND = re.compile(r"(?m)^  auditor report TABLE (.*)$")
 
-class AuditorError(Exception):
+
+def _as_keyword(found: re.Match[str]) -> str:
+    quoted, flag, value = found.groups()
+    if quoted:
+        return quoted
+    keyword = flag.replace("-", "_")
+    if flag in _SWITCHES:
+        return f"`{keyword}=True`{value or ''}"
+    if value:
+        text = value[1:].strip("\"'")
+        return f"`{keyword}={text!r}`"
+    return f"`{keyword}`"
+
+
+def _as_call(found: re.Match[str]) -> str:
+    words, given = shlex.split(found[1]), dict[str, list[str]]()
+    for flag, value in zip(words[::2], words[1::2], strict=False):
+        given.setdefault(flag.removeprefix("--").replace("-", "_"), []).append(value)
+    keywords = [f"{name}={values[0] if len(values) == 1 else values!r}" for name, values in given.items()]
+    return f"  audit(table, {', '.join(keywords)})"
+
+
+class _Message(Exception):
+    """Text that is written with the command's flags, and shown to Python callers with keywords in their place."""
+
+    @property
+    def for_command(self) -> str:
+        """The message with flags."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        return _FLAG.sub(_as_keyword, _COMMAND.sub(_as_call, self.for_command))
+
+
+class AuditorError(_Message):
     """A problem that the user can mend; the message says how."""
 
 
@@ -31,13 +73,13 @@ class MissingExtraError(AuditorError):
     """An optional library is not installed."""
 
 
-class AuditorWarning(UserWarning):
+class AuditorWarning(_Message, UserWarning):
     """Something was ignored or assumed, and the work went on. The command prints these."""
 
 
 def warn(message: str) -> None:
     """Tell the user something without stopping."""
-    warnings.warn(message, AuditorWarning, stacklevel=2)
+    warnings.warn(AuditorWarning(message), stacklevel=2)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

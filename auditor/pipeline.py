@@ -2,39 +2,44 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from auditor.analyzers.features import Features, Survey, survey
+from auditor.analyzers.features import Features, Measurements, measure
 from auditor.analyzers.indexing import index_records
-from auditor.covariance.model import Model, Term
-from auditor.covariance.parse import parse_model
-from auditor.covariance.points import Points
 from auditor.design import Design, Reading
-from auditor.estimability.forecaster import Forecaster, Judged
 from auditor.fitters.job import Job
-from auditor.fitters.scripts import Script, script
-from auditor.recommender.assessment import Assessment, Forecast, assess, forecast
-from auditor.recommender.candidates import Candidate, candidates, forecast_offers
-from auditor.recommender.compose import Composer, Recommendation
+from auditor.fitters.scripts import Script, methods_of, script
+from auditor.inference.effects import ContrastForecast, Effect
+from auditor.inference.questions import Questions
+from auditor.model.covariance import Covariance, Model
+from auditor.model.equivalence import with_presets
+from auditor.model.family import Family
+from auditor.model.mean_matrix import mean_matrix
+from auditor.model.points import Points
+from auditor.recommender.assessment import Assessment, Forecast, assess, effect_forecast, forecast
+from auditor.recommender.candidates import Candidate, candidates
+from auditor.recommender.choice import Choice, choose
+from auditor.recommender.compose import Recommendation, Step
 from auditor.recommender.design_table import TableRow, design_table
-from auditor.recommender.examples import Example, Illustrator
+from auditor.recommender.examples import Example, examples
 from auditor.recommender.findings import Finding, ranked
 from auditor.recommender.grouping_findings import grouping_findings
-from auditor.recommender.grouping_rules import grouping_offers, random_effects_formula, residual_offer
+from auditor.recommender.grouping_rules import grouping_rulings, residual_ruling
+from auditor.recommender.mean_findings import mean_findings
 from auditor.recommender.model_findings import model_findings
-from auditor.recommender.offers import Offer
 from auditor.recommender.protocol import Protocol, protocol
 from auditor.recommender.provenance import Provenance, provenance
 from auditor.recommender.reading_findings import reading_findings
 from auditor.recommender.review import Review, review
 from auditor.recommender.space_findings import overlap_finding, space_findings
-from auditor.recommender.space_rules import space_offers
+from auditor.recommender.space_rules import space_rulings
 from auditor.recommender.summary import blind_spots, design_sentence, scarce_distances
 from auditor.recommender.time_findings import time_findings
-from auditor.recommender.time_rules import time_offers
-from auditor.study import Family, Study
+from auditor.recommender.time_rules import time_rulings
+from auditor.study import Study
 from auditor.version import SCHEMA_VERSION
 
 # Told the name of each stage as it starts.
@@ -43,7 +48,7 @@ Progress = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Roles:
-    """The column in each role."""
+    """The column in each role. ``treatment`` is the first of the ``treatments``."""
 
     subject: str | None
     site: str | None
@@ -55,11 +60,12 @@ class Roles:
     groups: tuple[str, ...]
     treatment: str | None
     outcome: str | None
+    treatments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audit(Features):
-    """Everything that a report shows, as plain data."""
+    """Everything that a report shows, as plain data. An audit that was stored without a ``mean`` has no effects."""
 
     schema_version: int = SCHEMA_VERSION
     summary: str
@@ -71,6 +77,9 @@ class Audit(Features):
     findings: tuple[Finding, ...]
     design_table: tuple[TableRow, ...]
     candidates: tuple[Candidate, ...]
+    mean: str | None = None
+    effects: tuple[Effect, ...] = ()
+    contrasts: tuple[ContrastForecast, ...] = ()
     model: Assessment | None
     forecast: Forecast | None
     examples: tuple[Example, ...]
@@ -83,14 +92,32 @@ class Audit(Features):
 
 
 @dataclass(frozen=True, eq=False)
-class Workings:
+class AuditedDesign:
     """An audit with what it was made from. ``models`` are those of its script, each with its role."""
 
     audit: Audit
-    survey: Survey
-    points: Points
+    measured: Measurements
     models: list[tuple[str, Model]]
-    declared: Model | None
+    declared: Covariance | None
+
+    def __getstate__(self) -> dict[str, object]:
+        # Points hold functions, which cannot be pickled, so they are worked out again.
+        return {name: value for name, value in vars(self).items() if name != "points"}
+
+    @cached_property
+    def points(self) -> Points:
+        """The indices of every record."""
+        return index_records(self.measured)
+
+    @property
+    def model(self) -> Model:
+        """The declared model, or else the starting one."""
+        return self.models[0][1]
+
+    def job(self) -> Job:
+        """Return what a script is written from."""
+        questions = Questions(self.measured.design, mean_matrix(self.model.mean, self.points))
+        return Job(self.measured, questions, tuple(model for _, model in self.models))
 
 
 def no_progress(stage: str) -> None:
@@ -102,59 +129,64 @@ def one_thread() -> Any:
     return threadpool_limits(1, user_api="blas")
 
 
-def run(design: Design, study: Study, progress: Progress = no_progress) -> Workings:
+def run(design: Design, study: Study, progress: Progress = no_progress) -> AuditedDesign:
     """Measure, judge and forecast."""
     with one_thread():
         return _run(design, study, progress)
 
 
-def _run(design: Design, study: Study, progress: Progress) -> Workings:
+def declared_covariance(design: Design, points: Points) -> Covariance | None:
+    """Return the stated covariance, checked. One from another notation takes our presets' names where it can."""
+    stated = design.stated
+    if stated.covariance is None:
+        return None
+    stated.covariance.check(points)
+    return with_presets(stated.covariance, points) if stated.written else stated.covariance
+
+
+def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
     progress("Measuring")
-    declared = parse_model(study.model) if study.model is not None else None
-    measured = survey(design, study)
+    measured = measure(design, study)
     points = index_records(measured)
-    if declared:
-        declared.check(points)
-    forecaster = None if study.no_forecast else Forecaster(design, study, points)
+    declared = declared_covariance(design, points)
 
     progress("Judging candidates")
-    confounding = overlap_finding(measured, forecaster)
+    confounding = overlap_finding(measured, points)
     by_rule = [
-        *grouping_offers(measured),
-        *time_offers(measured),
-        *space_offers(measured, confounded=bool(confounding and confounding.severity == "problem")),
-        residual_offer(measured),
+        *grouping_rulings(measured),
+        *time_rulings(measured),
+        *space_rulings(measured, confounded=bool(confounding and confounding.severity == "problem")),
+        residual_ruling(measured),
     ]
-    offers, judged = (
-        forecast_offers(by_rule, forecaster) if forecaster else (by_rule, dict[str, tuple[Model, Judged]]())
-    )
+    choice = choose(measured, points, by_rule, declared)
+    start, questions, forecaster = choice.start, choice.questions, choice.forecaster
+    main = declared or start
 
     progress("Composing a model")
-    composer = Composer(measured, offers, forecaster)
-    start, recommendation = composer.recommend(offers, random_effects_formula(measured, offers))
-    fallbacks = composer.fallbacks(declared or start)
-    models = [("Declared model" if declared else "Starting model", declared or start)]
-    models += [("Fallback", model) for model, _ in fallbacks]
-    if str(start) not in (str(model) for _, model in models):
-        models.append(("Starting model from the design", start))
-    job = Job(measured, points)
-    code = script(job, models)
+    fallbacks = choice.composer.fallbacks(main)
+    models = _script_models(study, choice, declared, fallbacks)
+    job = Job(measured, questions, tuple(model for _, model in models))
+    code = script(job, [role for role, _ in models])
+
+    progress("Forecasting")
+    effects = effect_forecast(forecaster, questions, main, declared=bool(declared))
     assessment, outlook = None, None
     if forecaster:
+        if main.terms:
+            assessment = assess(measured, forecaster, main, effects, declared=bool(declared))
         progress("Scanning decays")
-        outlook = forecast(measured, forecaster, judged, start, declared)
-        progress("Forecasting")
-        if (declared or start).terms:
-            assessment = assess(measured, forecaster, declared or start, declared=bool(declared))
+        outlook = forecast(measured, forecaster, questions, choice.evaluated, start, declared)
     order_costs = outlook.visit_order if outlook else ()
 
+    serial = any(ruling.supported and ruling.term.label == "ou" for ruling in choice.rulings)
     findings = [
         *reading_findings(measured),
         *grouping_findings(measured),
-        *time_findings(measured, order_costs, serial=any(o.supported and o.term.name == "ou" for o in offers)),
+        *time_findings(measured, order_costs, serial=serial),
         *space_findings(measured),
         *filter(None, [confounding]),
-        *(model_findings(measured, declared, by_rule, start, assessment, order_costs) if declared else ()),
+        *mean_findings(questions),
+        *(model_findings(measured, points, declared, by_rule, start, assessment, order_costs) if declared else ()),
     ]
     if assessment and any(f.severity == "problem" and f.section != "forecast" for f in findings):
         # A remedy worked out on a design that is misread or confounded would mislead.
@@ -164,47 +196,52 @@ def _run(design: Design, study: Study, progress: Progress) -> Workings:
         **vars(measured.features),
         summary=design_sentence(measured),
         unit=design.unit_noun,
-        family=study.family,
-        roles=Roles(
-            study.subject,
-            study.site,
-            study.time,
-            study.x,
-            study.y,
-            study.lon,
-            study.lat,
-            study.group,
-            study.treatment,
-            study.outcome,
-        ),
-        reading=design.reading,
-        recommendation=recommendation,
+        family=study.analysis.family,
+        roles=_roles(study),
+        reading=_reading(design, job.models[0]),
+        recommendation=choice.composer.recommend(choice.rulings, choice.mean, start, choice.dropped),
         findings=ordered,
-        review=review(measured, declared, by_rule, ordered, assessment) if declared else None,
-        protocol=protocol(
-            measured, models[0][1], tuple(step for _, step in fallbacks), job.mean_terms(models[0][1]), code.fitter
-        ),
+        review=review(measured, points, declared, by_rule, ordered, assessment) if declared else None,
+        protocol=protocol(measured, job.models[0], tuple(step for _, step in fallbacks), methods_of(job, code.fitter)),
         code=code,
         design_table=design_table(measured.features),
-        candidates=candidates(offers, start, judged),
+        candidates=candidates(choice.rulings, start, choice.evaluated),
+        mean=str(choice.mean),
+        effects=effects.effects(),
+        contrasts=effects.contrasts(),
         model=assessment,
         forecast=outlook,
-        examples=_examples(measured, points, offers, start, declared),
+        examples=examples(measured, points, choice.rulings, start, declared),
         scarce_distances=scarce_distances(measured.features.space),
         blind_spots=blind_spots(measured),
         provenance=provenance(measured),
     )
-    return Workings(audit, measured, points, models, declared)
+    return AuditedDesign(audit, measured, models, declared)
 
 
-def _examples(
-    measured: Survey, points: Points, offers: list[Offer], start: Model, declared: Model | None
-) -> tuple[Example, ...]:
-    """Illustrate the declared terms, then the starting model's, then the alternatives."""
-    terms: dict[str, Term] = {}
-    for term in (*(declared or ()), *start, *(o.term for o in offers if o.supported)):
-        terms.setdefault(term.label, term)
-    illustrator, residual = Illustrator(measured, points), (declared or start).find("residual")
-    chosen = [term for term in (*(declared or ()), *start) if term.name != "residual"]
-    main = {term.label for term in [term for term in chosen if term.structure.correlated] or chosen[:1]}
-    return tuple(illustrator.example(term, residual, main=label in main) for label, term in terms.items())
+def _script_models(
+    study: Study, choice: Choice, declared: Covariance | None, fallbacks: list[tuple[Covariance, Step]]
+) -> list[tuple[str, Model]]:
+    listed = [("Declared model", declared)] if declared else [("Starting model", choice.start)]
+    listed += [("Fallback", covariance) for covariance, _ in fallbacks]
+    if str(choice.start) not in (str(covariance) for _, covariance in listed):
+        listed.append(("Starting model from the design", choice.start))
+    return [(role, Model(choice.mean, covariance, study.analysis.family)) for role, covariance in listed]
+
+
+def _roles(study: Study) -> Roles:
+    roles = study.roles
+    places = (roles.x, roles.y, roles.lon, roles.lat)
+    first = next(iter(roles.treatment), None)
+    return Roles(roles.subject, roles.site, roles.time, *places, roles.group, first, roles.outcome, roles.treatment)
+
+
+def _reading(design: Design, model: Model) -> Reading:
+    """Add to the loader's notes how a text in another notation was read."""
+    stated, reading = design.stated, design.reading
+    if not stated.written:
+        return reading
+    read_as = f"The model is read as {model.covariance}"
+    if stated.mean:
+        read_as += f", with the mean {stated.mean}"
+    return replace(reading, translated=True, notes=(*reading.notes, f"{read_as}.", *stated.notes))

@@ -11,7 +11,9 @@ import jinja2
 from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from auditor.errors import OptionError
+from auditor.errors import OptionError, nearest, warn
+
+_SUFFIXES = (".html", ".css", ".jinja")
 
 Filters = Mapping[str, Callable[..., Any]]
 
@@ -119,5 +121,22 @@ def template_files(folder: str | None) -> list[Path]:
     if folder is None:
         return []
     home = Path(folder).absolute()
-    replacing = [home / name for name in _our_loader().list_templates() if name.endswith((".html", ".css", ".jinja"))]
+    replacing = [home / name for name in _ours()]
     return [path for path in (*replacing, *_user_loader(home).opened) if path.is_file()]
+
+
+def warn_of_unused_files(folder: str | None) -> None:
+    """Name the templates and stylesheets in a user's folder that replace none of ours, and that no other includes."""
+    if folder is None or not Path(folder).is_dir():
+        return
+    home, ours = Path(folder), [*_ours(), "custom.css"]
+    files = sorted(path for pattern in ("*", "*/*") for path in home.glob(pattern) if path.suffix in _SUFFIXES)
+    own = {path.relative_to(home).as_posix(): path for path in files if path.is_file()}
+    text = "".join(path.read_text("utf-8", "replace") for path in own.values() if path.suffix != ".css")
+    for name in own:
+        if name not in ours and f'"{name}"' not in text and f"'{name}'" not in text:
+            warn(f'{folder} holds "{name}", which replaces none of our templates. {nearest(name, ours)}')
+
+
+def _ours() -> list[str]:
+    return [name for name in _our_loader().list_templates() if name.endswith(_SUFFIXES)]

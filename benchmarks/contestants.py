@@ -19,10 +19,10 @@ def our_tabulation(path):
     from auditor.analyzers.gaps import find_visits, gap_distribution
     from auditor.analyzers.nesting import relations
     from auditor.loader.load import load
-    from auditor.study import Study
+    from auditor.settings import make_study
 
     def work():
-        design = load(Study(table=path, subject="subject", site="clinic", time="date")).design
+        design = load(make_study({"table": path, "subject": "subject", "site": "clinic", "time": "date"})).design
         visits = find_visits(design.unit.codes, design.clock)
         gaps = gap_distribution(visits)
         return gaps.count, gaps.median, int((visits.records > 1).sum()), relations(design)[0].cells

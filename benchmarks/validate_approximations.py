@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import optimize, special, stats
 
 import auditor
-from auditor.covariance.parse import parse_model
-from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.layout import DECLARED, QUICK, THOROUGH
+from auditor.notation.terms import parse_terms
+from auditor.recommender.choice import forecaster_for
 
 SUBJECTS = 5000
 
@@ -46,7 +46,7 @@ def binary():
         table = pd.DataFrame(itertools.product(range(SUBJECTS), times), columns=["id", "t"])
         model = "subject(variance={}) + ou(variance={}, decay={})".format(*values)
         forecast = auditor.audit(
-            table, subject="id", time="t", family="binary", prevalence=prevalence, model=model
+            table, subject="id", time="t", family="binary", prevalence=prevalence, model=model, mean="1"
         ).model
         ratios += list([p.se_log for p in forecast.parameters] / simulated_errors(times, prevalence, values))
     low, median, high = np.quantile(ratios, [0, 0.5, 1])
@@ -81,11 +81,11 @@ def approximations():
     }
     print("\n| Design | Verdict's error ÷ exact, final | In scans |\n|---|---|---|")
     for name, (table, roles, text) in cases.items():
-        workings = auditor.audit(table, no_forecast=True, **roles).workings
-        forecaster = Forecaster(workings.survey.design, workings.survey.study, workings.points)
-        models = [parse_model(text.format(decay)) for decay in (0.02, 0.05, 0.15, 0.5, 1)]
+        audited = auditor.audit(table, no_forecast=True, mean="1", **roles).audited
+        forecaster = forecaster_for(audited.measured, audited.points, audited.model.mean)
+        models = [parse_terms(text.format(decay)) for decay in (0.02, 0.05, 0.15, 0.5, 1)]
         exact, final, scan = (
-            np.array([forecaster.judge(m, effort).errors.worst for m in models])
+            np.array([forecaster.evaluate(m, effort).errors.worst for m in models])
             for effort in (DECLARED, THOROUGH, QUICK)
         )
         print(

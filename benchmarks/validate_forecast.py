@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 import auditor
-from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.layout import DECLARED
+from auditor.recommender.choice import forecaster_for
 
 rng = np.random.default_rng(404)
 
@@ -96,10 +96,10 @@ def validate(table, fit, values, fits):
     }
     family = {"family": "count", "mean_count": values["mean"]} if "mean" in values else {}
     started = time.perf_counter()
-    result = auditor.audit(table, model=model, **roles, **family)
-    audited, forecast, workings = time.perf_counter(), result.model, result.workings
+    result = auditor.audit(table, model=model, mean="1", **roles, **family)
+    audited, forecast, audited = time.perf_counter(), result.model, result.audited
     # The fits answer for this one model, so its forecast is also timed apart from the rest of the audit.
-    Forecaster(workings.survey.design, workings.survey.study, workings.points).judge(workings.declared, DECLARED)
+    forecaster_for(audited.measured, audited.points, audited.model.mean).evaluate(audited.declared, DECLARED)
     ours = time.perf_counter() - audited, audited - started
 
     y = rng.multivariate_normal(np.zeros(len(table)), matrix, fits, method="eigh").T

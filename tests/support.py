@@ -4,20 +4,32 @@ import base64
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import auditor
+from auditor.recommender.choice import forecaster_for
 
 
 def need(present, what):
     """Skip where a program is absent, except in CI."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+@cache
+def rscript(package):
+    """An Rscript that has a package. MMRM_RSCRIPT may name a second installation."""
+    for program in filter(None, [shutil.which("Rscript"), os.environ.get("MMRM_RSCRIPT")]):
+        if not subprocess.run([program, "-e", f"library({package})"], capture_output=True, check=False).returncode:
+            return program
+    return None
 
 
 def need_pango():
@@ -50,6 +62,11 @@ def described(source, **options):
 
 def followed(source, **options):
     return described(source, subject="id", time="t", **options)
+
+
+def forecaster(frame, **options):
+    audited = described(frame, **options).audited
+    return forecaster_for(audited.measured, audited.points, audited.model.mean)
 
 
 def findings(result):

@@ -13,11 +13,12 @@ from typer.testing import CliRunner
 
 import auditor
 from auditor.cli import app
-from auditor.covariance.structures import STRUCTURES
-from auditor.plan import Plan
+from auditor.model.presets import PRESETS
+from auditor.plans.plan import Plan
 from auditor.recommender.findings import Code
 from auditor.report.stored import schema
-from auditor.study import Study, make_study
+from auditor.settings import make_study
+from auditor.study import OPTIONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -45,7 +46,8 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("options.md", [f"--{f.name.replace('_', '-')}" for f in fields(Study) if f.metadata] + list(STRUCTURES)),
+        ("options.md", [f"--{f.name.replace('_', '-')}" for f in OPTIONS.values() if f.metadata]),
+        ("models.md", list(PRESETS)),
         ("planning.md", [f.name for f in fields(Plan)]),
         ("findings.md", list(Code)),
     ],

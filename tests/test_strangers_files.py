@@ -31,7 +31,7 @@ def study(folder, *lines, table="visits.csv"):
 
 
 def test_a_study_file_cannot_choose_templates(folder):
-    (folder / "style/code/script.R.jinja").write_text("system('anything')")
+    (folder / "style/scripts/script.R.jinja").write_text("system('anything')")
     study(folder, 'templates = "style"')
     run = command("report", "study.toml", "-o", "fit.R", cwd=folder)
     assert (run.returncode, "add --templates FOLDER" in run.stderr) == (0, True)
@@ -45,7 +45,7 @@ def test_a_study_file_cannot_open_a_connection(folder):
     panel([0, 2, 5]).to_parquet(folder / "parts/0.parquet")
     with socket.create_server(("127.0.0.1", 0)) as server:
         path = study(folder, f'scheduler = "tcp://127.0.0.1:{server.getsockname()[1]}"', table="parts")
-        with pytest.warns(AuditorWarning, match="add --scheduler ADDRESS"):
+        with pytest.warns(AuditorWarning, match="add `scheduler="):
             assert auditor.audit(path).counts.rows == 36
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -58,7 +58,7 @@ def test_the_terminal_says_when_a_study_file_turns_on_identify(folder):
 
 
 def test_init_writes_no_key_that_would_be_ignored(folder):
-    with pytest.warns(AuditorWarning, match="--templates"):
+    with pytest.warns(AuditorWarning, match="`templates`"):
         assert "templates" not in auditor.init("visits.csv", templates="style").read_text()
 
 
@@ -92,7 +92,7 @@ def test_a_stylesheet_is_plain_text(folder):
         ("full.html", "{{ a.save('ran.json') }}"),
         ("full.html", "{{ a.time.gaps.table.to_csv('ran') }}"),
         ("full.html", "{{ (a.time.gaps.table|attr('to_csv'))('ran') }}"),
-        ("code/script.R.jinja", "{{ job.survey.design.row.tofile('ran') }}"),
+        ("scripts/script.R.jinja", "{{ columns[0].values().tofile('ran') }}"),
     ],
 )
 def test_a_template_can_neither_run_a_command_nor_write_a_file(folder, name, text):

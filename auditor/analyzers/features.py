@@ -42,7 +42,7 @@ class Features:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Measurements:
     """A design with its measurements, and the working arrays that later steps reuse."""
 
     design: Design
@@ -52,11 +52,11 @@ class Survey:
     schedule: Schedule | None
 
 
-def survey(design: Design, study: Study) -> Survey:
+def measure(design: Design, study: Study) -> Measurements:
     """Measure a design."""
     clock, site, space = design.clock, design.site, design.space
-    show_dates = study.identify or not design.subject
-    show_labels = study.identify or not design.personal_sites
+    show_dates = study.report.identify or not design.subject
+    show_labels = study.report.identify or not design.personal_sites
     visits = schedule = site_times = None
     if clock:
         visits = find_visits(design.unit.codes, clock)
@@ -75,10 +75,12 @@ def survey(design: Design, study: Study) -> Survey:
         factors=factor_levels(design, related),
         relations=related,
         time=timing(visits, schedule, show_dates=show_dates) if visits and schedule else None,
-        repeats=repeats(design, visits, outcome_hidden=bool(study.outcome or study.wide)) if visits else None,
+        repeats=repeats(design, visits, outcome_hidden=bool(study.roles.outcome or study.source.wide))
+        if visits
+        else None,
         space=spacing(design, space, show_labels=show_labels) if space else None,
-        map=layout_map(design, space, identify=study.identify) if space and len(space.locations) > 1 else None,
+        map=layout_map(design, space, identify=study.report.identify) if space and len(space.locations) > 1 else None,
         adjacency=adjacency(site, design.edges, show_labels=show_labels) if site and design.edges is not None else None,
         overlap=overlap(site_times, space, show_dates=show_dates) if site_times else None,
     )
-    return Survey(design, study, features, visits, schedule)
+    return Measurements(design, study, features, visits, schedule)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditor.arrays import Array, Floats, combine, representatives
-from auditor.covariance.model import Model
-from auditor.covariance.points import Points
+from auditor.arrays import Array, Floats, Ints, combine, representatives
+from auditor.model.covariance import Covariance
+from auditor.model.points import Points
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +15,8 @@ class Cells:
 
     Attributes
     ----------
-    x
-        The mean design, one row per cell, with the intercept first.
+    pattern, basis
+        The mean design: each cell has the row of ``basis`` that its ``pattern`` gives.
     rows
         How many rows each cell stands for.
     size
@@ -26,7 +26,8 @@ class Cells:
     """
 
     points: Points
-    x: Floats
+    pattern: Ints
+    basis: Floats
     rows: Array
     size: Floats
     stands_for: float = 1.0
@@ -34,31 +35,26 @@ class Cells:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def x(self) -> Floats:
+        """The mean design, one row per cell."""
+        return self.basis[self.pattern]
+
     def take(self, index: Array) -> "Cells":
         """Return some of the cells."""
         return replace(
-            self, points=self.points.take(index), x=self.x[index], rows=self.rows[index], size=self.size[index]
+            self,
+            points=self.points.take(index),
+            pattern=self.pattern[index],
+            rows=self.rows[index],
+            size=self.size[index],
         )
 
-    def collapse(self, model: Model) -> "Cells":
+    def collapse(self, model: Covariance) -> "Cells":
         """Merge cells that agree in everything that the model reads."""
-        names = sorted({name for term in model for name in term.reads}, key=lambda name: (name != "unit", name))
-        varying = [column for column in (*self.x.T, self.size) if column.min() < column.max()]
-        cell = combine(np.zeros(len(self), dtype=np.int32), *(self.points.columns[n] for n in names), *varying)
+        reads = sorted(
+            {index for term in model for index in term.reads}, key=lambda index: (index != "unit", str(index))
+        )
+        sizes = [self.size] if self.size.min() < self.size.max() else []
+        cell = combine(self.points.groups(None), *(self.points[index] for index in reads), self.pattern, *sizes)
         return replace(self.take(representatives(cell)), rows=np.bincount(cell, self.rows))
-
-
-def independent_columns(x: Floats) -> list[int]:
-    """Return the columns that add something to those before them.
-
-    Examples
-    --------
-    >>> independent_columns(np.array([[1.0, 2, 0], [1, 2, 1]]))
-    [0, 2]
-    """
-    gram, kept = x.T @ x, list[int]()
-    for j in range(len(gram)):
-        explained = gram[j, kept] @ np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, j]) if kept else 0.0
-        if gram[j, j] - explained > 1e-9 * gram[j, j]:
-            kept.append(j)
-    return kept

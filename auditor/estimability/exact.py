@@ -4,52 +4,62 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.arrays import Floats
-from auditor.covariance.kernels import Matrices
-from auditor.covariance.model import Model
-from auditor.covariance.points import Pairs
+from auditor.arrays import Floats, Ints
 from auditor.estimability.cells import Cells
 from auditor.estimability.families import Noise
 from auditor.estimability.layout import Batch, Layout
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.base import Matrices, Parameter
+from auditor.model.points import Pairs
+from auditor.model.terms import Term
 
-NUISANCE = "noise"
-RESIDUAL = "residual.variance"
+# The working variance of a binary response, which is estimated along with the rest but is no parameter of the model.
+NUISANCE = Parameter("noise", "variance")
+# With more parameters than this, their matrices are made twice instead of being kept.
+_MOST_KEPT = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Information:
-    """The information ``matrix`` for the parameters in ``names``, and that for the ``fixed`` effects.
+    """The information ``matrix`` for some ``parameters``, and X′V⁻¹X, that for the ``fixed`` effects.
 
-    ``leverage`` holds X′V⁻¹V_aV⁻¹X for each parameter: how fast it takes the latter away.
+    ``fixed_derivatives`` holds X′V⁻¹V_aV⁻¹X for each parameter a, which is minus the derivative of the latter.
     """
 
-    names: list[str]
+    parameters: list[Parameter]
     matrix: Floats
     fixed: Floats
-    leverage: Floats | None = None
+    fixed_derivatives: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Diagonal:
     """The variation that is independent between rows: a latent residual, and the family's noise."""
 
-    residual: float
+    residual: Term | None
     noise: Noise
 
-    def of_row(self, size: Floats) -> dict[str, Floats]:
-        """Return each part for rows of some trials or exposures."""
-        parts = {RESIDUAL: np.full(size.shape, self.residual)} if self.residual else {}
-        return parts | ({NUISANCE: self.noise.variance / size} if self.noise.variance else {})
+    def of_rows(self, cells: Cells, index: Ints) -> dict[Parameter, Floats]:
+        """Return each parameter's part in the variance of one row of some cells."""
+        parts = {}
+        if self.residual:
+            derivatives = self.residual.evaluate(Pairs(cells.points, index.reshape(-1, 1)))[1]
+            parts = {parameter: part.reshape(index.shape) for parameter, part in derivatives.items()}
+        return parts | ({NUISANCE: self.noise.variance / cells.size[index]} if self.noise.variance else {})
+
+    def holds(self, parameter: Parameter) -> bool:
+        """Say whether a parameter acts on the diagonal alone."""
+        return parameter == NUISANCE or (self.residual is not None and parameter.term == self.residual.label)
 
 
-def block_matrices(cells: Cells, pairs: Pairs, terms: Model, diagonal: Diagonal) -> Matrices:
+def block_matrices(cells: Cells, pairs: Pairs, terms: Covariance, diagonal: Diagonal) -> Matrices:
     """Return the covariance of cell means within blocks, and its derivatives."""
     total, derivatives = terms.evaluate(pairs)
-    for name, part in diagonal.of_row(cells.size[pairs.index]).items():
+    for parameter, part in diagonal.of_rows(cells, pairs.index).items():
         matrix = (part / cells.rows[pairs.index])[:, :, None] * np.eye(pairs.shape[-1])
         total += matrix
-        if name == RESIDUAL or diagonal.noise.free:
-            derivatives[name] = matrix
+        if parameter != NUISANCE or diagonal.noise.free:
+            derivatives[parameter] = matrix
     return total, derivatives
 
 
@@ -83,11 +93,11 @@ def gather(batch: Batch, blocks: Floats, size: int) -> Floats:
     return np.asarray(sums, dtype=float).reshape(size, size)
 
 
-def shared_matrices(layout: Layout, model: Model) -> tuple[Floats, dict[str, tuple[slice, Floats]]]:
+def shared_matrices(layout: Layout, model: Covariance) -> tuple[Floats, dict[Parameter, tuple[slice, Floats]]]:
     """Return K, and each derivative with the columns of Z that it covers."""
-    k, derivatives = np.zeros((layout.shared, layout.shared)), dict[str, tuple[slice, Floats]]()
+    k, derivatives = np.zeros((layout.shared, layout.shared)), dict[Parameter, tuple[slice, Floats]]()
     for layer in layout.layers:
-        own, slopes = Model(tuple(t for t in model if t.label in layer.labels)).evaluate(layer.pairs)
+        own, slopes = Covariance(tuple(t for t in model if t.label in layer.labels)).evaluate(layer.pairs)
         k[layer.columns, layer.columns] = own[0]
         derivatives |= {name: (layer.columns, d[0]) for name, d in slopes.items()}
     return k, derivatives
@@ -98,76 +108,79 @@ def _traces(left: Floats, right: Floats) -> Floats:
     return np.asarray(left.reshape(len(left), -1) @ right.reshape(len(right), -1).T)
 
 
-def _solve(name: str, precision: Floats, derivative: Floats) -> Floats:
-    if name in (RESIDUAL, NUISANCE):
-        return np.asarray(precision * np.einsum("mii->mi", derivative)[:, None, :])
-    return precision @ derivative
+def _solve(precision: Floats, derivative: Floats, *, is_diagonal: bool) -> Floats:
+    return np.asarray(
+        precision * np.einsum("mii->mi", derivative)[:, None, :] if is_diagonal else precision @ derivative
+    )
 
 
-def exact_information(layout: Layout, model: Model, diagonal: Diagonal) -> Information:
+def exact_information(layout: Layout, model: Covariance, diagonal: Diagonal) -> Information:
     """Return the information in the cell means.
 
-    With W = [Z X] and G = W′D⁻¹W, P is D⁻¹ − D⁻¹WMW′D⁻¹, where M inverts G plus the prior
-    precision: K⁻¹ for Z and none for X. Every trace then reduces to blocks or to the size of M.
+    Write V = D + ZKZ′, with D in blocks and K dense, of size q. Let W = [Z X], with q + p columns, and
+    G = W′D⁻¹W. By the mixed-model equations (Henderson, 1975), P = D⁻¹ − D⁻¹WMW′D⁻¹, where M inverts G plus
+    the prior precision: K⁻¹ for Z, and none for X. Putting that into ½ tr(P V_a P V_b) gives
+
+    - for two parameters of D: ½ [tr(D⁻¹D_aD⁻¹D_b) − 2 tr(M Q_ab) + tr(M S_a M S_b)],
+    - for one of D and one of K: ½ tr(K_k R′ S_a R),
+    - for two of K: ½ tr(H K_k H K_l),
+
+    with S_a = W′D⁻¹D_aD⁻¹W and Q_ab = W′D⁻¹D_aD⁻¹D_bD⁻¹W, both (q + p) × (q + p) and summed over blocks;
+    R = I − MG, cut to the q columns of Z; and H = Z′PZ, which is q × q.
     """
     q, size, local = layout.shared, layout.shared + len(layout.fixed), layout.local(model)
-    g, names, kept = np.zeros((size, size)), list[str](), []
-    within: Floats | float = 0.0
-    s: Floats | float = 0.0
+    g, solved_blocks = np.zeros((size, size)), []
     for batch in layout.batches:
         d, derivatives = block_matrices(layout.cells, batch.pairs, local, diagonal)
-        precision, names = inverse(d), list(derivatives)
+        precision = inverse(d)
         u = precision @ batch.w
         g += gather(batch, batch.w.mT @ u, size)
-        if not names:
-            continue
-        a = np.stack([_solve(name, precision, derivative) for name, derivative in derivatives.items()])
-        within = within + _traces(a * batch.weight[:, None, None], a.mT)
-        moved = np.stack([derivative @ u for derivative in derivatives.values()])
-        s = s + np.stack([gather(batch, u.mT @ one, size) for one in moved])
-        kept.append((batch, moved, precision @ moved))
+        solved_blocks.append((batch, precision, u, derivatives if len(derivatives) <= _MOST_KEPT else None))
+    of_blocks, n = list(derivatives), len(derivatives)
 
     k, shared = shared_matrices(layout, model)
     m = np.zeros((size, size))
     m[:q, :q] = np.linalg.solve(k @ g[:q, :q] + np.eye(q), k)
-    lever = np.vstack([-m[:q, :q] @ g[:q, q:], np.eye(size - q)])
-    fixed = g[q:] @ lever
-    m += lever @ np.linalg.solve(fixed, lever.T)
+    # V⁻¹X is D⁻¹W times this.
+    adjusted = np.vstack([-m[:q, :q] @ g[:q, q:], np.eye(size - q)])
+    fixed = g[q:] @ adjusted
+    m += adjusted @ np.linalg.solve(fixed, adjusted.T)
 
-    n = len(names)
-    matrix = np.zeros((n + len(shared),) * 2)
-    if isinstance(s, np.ndarray):
-        for batch, moved, solved in kept:
-            local_m = m[batch.columns[:, :, None], batch.columns[:, None, :]] * batch.weight[:, None, None]
-            within = within - 2 * _traces(moved @ local_m, solved)
+    matrix, s = np.zeros((n + len(shared),) * 2), np.zeros((n, size, size))
+    for batch, precision, u, kept in solved_blocks if n else ():
+        derivatives = kept or block_matrices(layout.cells, batch.pairs, local, diagonal)[1]
+        weight = batch.weight[:, None, None]
+        a = np.stack([_solve(precision, one, is_diagonal=diagonal.holds(name)) for name, one in derivatives.items()])
+        moved = np.stack([one @ u for one in derivatives.values()])
+        s += np.stack([gather(batch, u.mT @ one, size) for one in moved])
+        own_m = m[batch.columns[:, :, None], batch.columns[:, None, :]] * weight
+        matrix[:n, :n] += _traces(a * weight, a.mT) - 2 * _traces(moved @ own_m, precision @ moved)
+    if n:
         ms = m @ s
-        matrix[:n, :n] = within + _traces(ms, ms.mT)
+        matrix[:n, :n] += _traces(ms, ms.mT)
     if shared:
         r = np.eye(size, q) - m @ g[:, :q]
-        h = g[:q] @ r
-        hk = np.zeros((len(shared), q, q))
+        h, rsr, hk = g[:q] @ r, r.T @ s @ r, np.zeros((len(shared), q, q))
         for i, (columns, derivative) in enumerate(shared.values()):
             hk[i][:, columns] = h[:, columns] @ derivative
+            matrix[:n, n + i] = matrix[n + i, :n] = (rsr[:, columns, columns] * derivative).sum(axis=(1, 2))
         matrix[n:, n:] = _traces(hk, hk.mT)
-        if isinstance(s, np.ndarray):
-            rsr = r.T @ s @ r
-            for i, (columns, derivative) in enumerate(shared.values()):
-                matrix[:n, n + i] = matrix[n + i, :n] = (rsr[:, columns, columns] * derivative).sum(axis=(1, 2))
-    reach = g[:q] @ lever
-    leverage = [*(lever.T @ s @ lever if isinstance(s, np.ndarray) else ())]
-    leverage += [reach[columns].T @ derivative @ reach[columns] for columns, derivative in shared.values()]
-    return Information([*names, *shared], (matrix + matrix.T) / 4, fixed, np.array(leverage))
+
+    through_z = g[:q] @ adjusted
+    fixed_derivatives = [*(adjusted.T @ s @ adjusted)]
+    fixed_derivatives += [through_z[columns].T @ one @ through_z[columns] for columns, one in shared.values()]
+    return Information([*of_blocks, *shared], (matrix + matrix.T) / 4, fixed, np.array(fixed_derivatives))
 
 
-def within_cells(cells: Cells, diagonal: Diagonal, names: list[str]) -> Floats:
+def within_cells(cells: Cells, diagonal: Diagonal, parameters: list[Parameter]) -> Floats:
     """Return the information in the scatter of rows about their cell mean, and of trials within rows."""
-    matrix = np.zeros((len(names), len(names)))
-    parts = diagonal.of_row(cells.size)
-    free = [name for name in parts if name in names]
-    if free and cells.rows.max() > 1:
-        shares = np.stack([parts[name] for name in free]) / sum(parts.values())
-        index = [names.index(name) for name in free]
-        matrix[np.ix_(index, index)] = (shares * (cells.rows - 1)) @ shares.T / 2
-    if NUISANCE in names:
-        matrix[names.index(NUISANCE), names.index(NUISANCE)] += cells.rows @ (cells.size - 1) / 2
+    matrix = np.zeros((len(parameters), len(parameters)))
+    replicated = np.flatnonzero(cells.rows > 1)
+    parts = diagonal.of_rows(cells, replicated) if len(replicated) else {}
+    if free := [parameter for parameter in parts if parameter in parameters]:
+        shares = np.stack([parts[parameter] for parameter in free]) / sum(parts.values())
+        index = [parameters.index(parameter) for parameter in free]
+        matrix[np.ix_(index, index)] = (shares * (cells.rows[replicated] - 1)) @ shares.T / 2
+    if NUISANCE in parameters:
+        matrix[parameters.index(NUISANCE), parameters.index(NUISANCE)] += cells.rows @ (cells.size - 1) / 2
     return matrix * cells.stands_for

@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from auditor.arrays import Floats
-from auditor.study import Family
+from auditor.model.family import Family
+from auditor.study import Analysis
 
 DEFAULT_PREVALENCE = 0.5
 DEFAULT_MEAN_COUNT = 5.0
@@ -21,6 +22,12 @@ class Outcome:
 
     family: Family = "gaussian"
     mean: float = 0.0
+
+
+def assumed_outcome(analysis: Analysis) -> Outcome:
+    """Return the family with the mean that the user gave, or else the default one."""
+    means = {"binary": analysis.prevalence or DEFAULT_PREVALENCE, "count": analysis.mean_count or DEFAULT_MEAN_COUNT}
+    return Outcome(analysis.family, means.get(analysis.family, 0.0))
 
 
 @dataclass(frozen=True)

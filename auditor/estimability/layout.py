@@ -4,13 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.arrays import Array, Floats, Ints, combine, determines, generator, levels, representatives
-from auditor.covariance.model import Model, Term
-from auditor.covariance.points import Pairs
-from auditor.estimability.cells import Cells, independent_columns
+from auditor.arrays import (
+    Array,
+    Floats,
+    Ints,
+    combine,
+    determines,
+    generator,
+    independent_columns,
+    levels,
+    representatives,
+    triangle_of,
+)
+from auditor.estimability.cells import Cells
+from auditor.model.covariance import Covariance
+from auditor.model.points import Pairs, Points
+from auditor.model.terms import Term
 
-# Entries of the largest array that one batch may need per parameter.
-_BATCH_ENTRIES = 500_000
+# Entries of the largest array that one batch may need for each of this many parameters.
+_BATCH_ENTRIES, _PARAMETERS_AT_ONCE = 500_000, 15
 
 
 @dataclass(frozen=True)
@@ -38,8 +50,6 @@ class Effort:
 DECLARED = Effort(dense=2000, work=1e9, head=1000, per_doubling=500, neighbours=30)
 THOROUGH = Effort(dense=800, work=1e6, head=500, per_doubling=400, neighbours=30)
 QUICK = Effort(dense=260, work=6e4, head=150, per_doubling=80, neighbours=20)
-# Structures that give each visit some variation of its own.
-FULL_RANK = ("ou", "ar1", "ar1_visit", "regional_time", "unstructured", "toeplitz", "compound_symmetry")
 # However small the budget, a sample of blocks keeps at least this many.
 FEWEST_BLOCKS = 4
 
@@ -68,7 +78,10 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The blocks and layers of one design under one set of terms. ``share`` of the blocks is used."""
+    """The blocks and layers of one design under one set of terms. ``share`` of the blocks is used.
+
+    Those blocks determine the ``fixed`` columns of the mean design, and say nothing along its ``unseen`` directions.
+    """
 
     cells: Cells
     batches: list[Batch]
@@ -76,11 +89,18 @@ class Layout:
     shared: int
     share: float
     fixed: list[int]
+    unseen: Floats
 
-    def local(self, model: Model) -> Model:
+    def restricted(self, weights: Floats) -> Floats | None:
+        """Return combinations of all fixed effects as combinations of those here, if these blocks determine them."""
+        if np.abs(weights @ self.unseen).max(initial=0) > 1e-6 * np.abs(weights).max():
+            return None
+        return weights[:, self.fixed]
+
+    def local(self, model: Covariance) -> Covariance:
         """Return the correlated terms that act within blocks."""
         elsewhere = {label for layer in self.layers for label in layer.labels}
-        return Model(tuple(term for term in model.without("residual") if term.label not in elsewhere))
+        return Covariance(tuple(term for term in model.dependence if term.label not in elsewhere))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,27 +117,27 @@ def block_cost(length: Array, width: Array | int = 0) -> Floats:
     return np.asarray((length + width + 1.0) ** 2 * (1 + length / 250))
 
 
-def best_split(cells: Cells, model: Model, effort: Effort, *, noisy: bool) -> Split | None:
+def best_split(cells: Cells, model: Covariance, effort: Effort, *, noisy: bool) -> Split | None:
     """Return the cheapest exact arrangement within the effort, if there is one.
 
     A term can move into a layer only if D stays invertible: through noise, or a process with no tied times.
     """
-    columns, n = cells.points.columns, len(cells)
-    terms = model.without("residual").terms
-    blockings = [combine(columns[name]) for name in sorted({term.within[0] for term in terms if term.within})]
-    process = None if noisy else model.find(*FULL_RANK)
-    untied = process is not None and levels(combine(*(columns[name] for name in process.reads))) == n
+    points, n = cells.points, len(cells)
+    terms = model.dependence.terms
+    blockings = [combine(points[index]) for index in model.groupings]
+    process = None if noisy else next((term for term in model if term.full_rank and term.by is not None), None)
+    untied = process is not None and levels(distinct_to(process, points)) == n
     indices: dict[str, Ints] = {}
     options = []
     for block in (np.zeros(n, dtype=np.int32), *blockings, np.arange(n)):
         sizes = np.bincount(block)
         # A sample stands for more units, so its blocks cannot be anything larger.
-        if sizes.max() > effort.dense or (cells.stands_for > 1 and not determines(block, columns["unit"])):
+        if sizes.max() > effort.dense or (cells.stands_for > 1 and not determines(block, points["unit"])):
             continue
         shared = [t for t in terms if len(sizes) > 1 and not _inside(cells, t, block)]
         if shared and not (noisy or (untied and process not in shared)):
             continue
-        indices |= {t.label: combine(*(columns[name] for name in t.reads)) for t in shared if t.label not in indices}
+        indices |= {t.label: distinct_to(t, points) for t in shared if t.label not in indices}
         found = _layers([(term, indices[term.label]) for term in shared], effort.dense)
         if found is not None:
             width = sum((1 if determines(block, codes) else sizes for _, codes in found), start=0)
@@ -127,7 +147,12 @@ def best_split(cells: Cells, model: Model, effort: Effort, *, noisy: bool) -> Sp
 
 
 def _inside(cells: Cells, term: Term, block: Ints) -> bool:
-    return any(determines(cells.points.columns[name], block) for name in term.within)
+    return term.by is not None and determines(cells.points[term.by], block)
+
+
+def distinct_to(term: Term, points: Points) -> Ints:
+    """Number the points so that those which a term cannot tell apart agree."""
+    return combine(*(points[index] for index in term.reads))
 
 
 def _layers(indexed: list[tuple[Term, Ints]], most: int) -> list[tuple[list[Term], Ints]] | None:
@@ -143,7 +168,7 @@ def _layers(indexed: list[tuple[Term, Ints]], most: int) -> list[tuple[list[Term
     return layers
 
 
-def arrange(cells: Cells, model: Model, split: Split, effort: Effort) -> Layout:
+def arrange(cells: Cells, model: Covariance, split: Split, effort: Effort) -> Layout:
     """Batch the blocks by length, computing equal ones once and sampling them past the effort."""
     order = np.argsort(split.block, kind="stable")
     sizes = np.bincount(split.block)
@@ -152,40 +177,52 @@ def arrange(cells: Cells, model: Model, split: Split, effort: Effort) -> Layout:
     chosen, weight = representatives(kind), np.bincount(kind) * cells.stands_for
 
     work, share = float(block_cost(sizes[chosen]).sum()), 1 / cells.stands_for
-    # Every shared level should keep some blocks, or its share of the information is lost.
+    # Every shared level and fixed effect should keep some blocks, or its share of the information is lost.
     q = sum(levels(codes) for _, codes in split.layers)
-    wanted = max(int(len(chosen) * effort.work / work), FEWEST_BLOCKS, 8 * q)
+    wanted = max(int(len(chosen) * effort.work / work), FEWEST_BLOCKS, 8 * q, 8 * (cells.basis.shape[1] - 3))
     if wanted < len(chosen):
         chosen, weight = _sample(chosen, weight, sizes[chosen], wanted)
         share *= len(chosen) / levels(kind)
 
-    fixed = independent_columns(cells.x[np.isin(split.block, chosen)])
+    fixed, unseen = _determined(cells.basis, cells.pattern[np.isin(split.block, chosen)])
     layers, indices, offset = [], [], 0
     for terms, codes in split.layers:
         pairs = Pairs(cells.points, representatives(codes)[None])
         layers.append(Layer(frozenset(t.label for t in terms), pairs, slice(offset, offset + levels(codes))))
         indices.append(codes + offset)
         offset += levels(codes)
-    batches = []
+    batches, entries = [], _BATCH_ENTRIES // max(1, _parameter_count(cells, model) // _PARAMETERS_AT_ONCE)
     for length in np.unique(sizes[chosen]).tolist():
         alike = np.flatnonzero(sizes[chosen] == length)
-        pieces = -(-len(alike) * (length * (1 + len(layers)) + len(fixed)) ** 2 // _BATCH_ENTRIES)
+        pieces = -(-len(alike) * (length * (1 + len(layers)) + len(fixed)) ** 2 // entries)
         for part in np.array_split(alike, min(pieces, len(alike))):
             index = order[first[chosen[part], None] + np.arange(length)]
             batches.append(_batch(cells, index, weight[part], indices, offset, fixed))
-    return Layout(cells, batches, layers, offset, share, fixed)
+    return Layout(cells, batches, layers, offset, share, fixed, unseen)
 
 
-def _kinds(cells: Cells, model: Model, split: Split, order: Ints, first: Ints, sizes: Ints) -> Ints:
+def _parameter_count(cells: Cells, model: Covariance) -> int:
+    return len(model.assume(cells.points).evaluate(Pairs(cells.points, np.zeros((1, 1), dtype=int)))[1])
+
+
+def _determined(basis: Floats, patterns: Ints) -> tuple[list[int], Floats]:
+    """Return the columns of the mean design that some of its rows determine, and the directions that they miss."""
+    width = basis.shape[1]
+    triangle = triangle_of(basis[np.unique(patterns)])
+    fixed = independent_columns(triangle, scale=float(np.abs(triangle).max()))
+    return fixed, np.zeros((width, 0)) if len(fixed) == width else np.linalg.svd(triangle)[2][len(fixed) :].T
+
+
+def _kinds(cells: Cells, model: Covariance, split: Split, order: Ints, first: Ints, sizes: Ints) -> Ints:
     """Number the blocks so that those with the same matrices agree, by hashing what they hold."""
-    columns = cells.points.columns
-    features = [cells.rows, cells.size, *cells.x.T[1:], *(codes for _, codes in split.layers)]
+    points = cells.points
+    features = [cells.rows, cells.size, cells.pattern, *(codes for _, codes in split.layers)]
     shared = {term.label for terms, _ in split.layers for term in terms}
     for term in model:
         if term.label not in shared:
             # The label that defines a block says nothing about its matrix.
-            own = term.within[:1] if term.within and determines(split.block, columns[term.within[0]]) else ()
-            features += [columns[name] for name in term.reads if name not in own]
+            defines_block = term.by is not None and determines(split.block, points[term.by])
+            features += [points[index] for index in term.reads if not (defines_block and index == term.by)]
     mixed = (np.arange(len(order)) - np.repeat(first, sizes)).astype(np.uint64)
     for feature in features:
         mixed = (mixed ^ feature[order].astype(float).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
@@ -212,6 +249,6 @@ def _batch(cells: Cells, index: Ints, weight: Floats, indices: list[Ints], share
         part = np.ones((length, 1)) if constant else np.eye(length)
         parts.append(np.broadcast_to(part, (blocks, *part.shape)))
         columns.append(touched[:, :1] if constant else touched)
-    parts.append(cells.x[index][:, :, fixed])
+    parts.append(cells.basis[cells.pattern[index]][:, :, fixed])
     columns.append(np.broadcast_to(shared + np.arange(len(fixed)), (blocks, len(fixed))))
     return Batch(Pairs(cells.points, index), weight, np.concatenate(parts, axis=2), np.concatenate(columns, axis=1))

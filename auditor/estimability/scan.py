@@ -7,10 +7,12 @@ from functools import cache
 import numpy as np
 
 from auditor.arrays import Floats
-from auditor.covariance.model import RESIDUAL_SHARE, Model, Term
-from auditor.covariance.points import Scale
 from auditor.estimability.engine import Engine
 from auditor.estimability.verdict import ESTIMABLE_SE, Errors, standard_errors
+from auditor.model.covariance import RESIDUAL_SHARE, Covariance
+from auditor.model.indices import Axis, Scale
+from auditor.model.kernels.base import Parameter
+from auditor.model.terms import Term
 from auditor.wording import rounded
 
 NOISE_SHARES = (0.1, RESIDUAL_SHARE, 0.5)
@@ -59,27 +61,22 @@ def scanned_decays(scale: Scale) -> Floats:
     return 1 / np.geomspace(scale.short / 3, max(scale.long, 6 * scale.short), SCAN_POINTS)
 
 
-def free_decays(model: Model) -> list[tuple[Term, str, str]]:
+def free_decays(model: Covariance) -> list[tuple[Term, str, str | Axis]]:
     """Return each decay without a declared value, with its term and axis."""
-    return [
-        (term, name, axis)
-        for term in model
-        for name, axis in term.structure.decays.items()
-        if name not in term.values and "rho" not in term.values
-    ]
+    return [(term, name, axis) for term in model for name, axis in term.free_decays.items()]
 
 
-def errors_at(engine: Engine, model: Model) -> Errors:
+def errors_at(engine: Engine, model: Covariance) -> Errors:
     """Return the standard errors at a model's values."""
     return standard_errors(model, engine.information(model))
 
 
-def with_decay(model: Model, label: str, name: str, decay: float) -> Model:
+def with_decay(model: Covariance, label: str, name: str, decay: float) -> Covariance:
     """Return the model with one decay of one term set."""
-    return Model(tuple(term.given(**{name: decay}) if term.label == label else term for term in model))
+    return Covariance(tuple(term.given(**{name: decay}) if term.label == label else term for term in model))
 
 
-def best_case(engine: Engine, model: Model) -> tuple[Model, Errors]:
+def best_case(engine: Engine, model: Covariance) -> tuple[Covariance, Errors]:
     """Fill in the model's values, with its undeclared decays where the design estimates it best.
 
     Each decay is first scanned in turn. That is enough where it finds the model estimable.
@@ -93,7 +90,7 @@ def best_case(engine: Engine, model: Model) -> tuple[Model, Errors]:
     return improved_case(engine, model, best, errors)
 
 
-def improved_case(engine: Engine, model: Model, best: Model, errors: Errors) -> tuple[Model, Errors]:
+def improved_case(engine: Engine, model: Covariance, best: Covariance, errors: Errors) -> tuple[Covariance, Errors]:
     """Move the undeclared decays together from the ``best`` values so far, where that could change the verdict."""
     free = _scanned(engine, model)
     if not (free and ESTIMABLE_SE < errors.worst < HOPELESS_SE):
@@ -105,22 +102,16 @@ def improved_case(engine: Engine, model: Model, best: Model, errors: Errors) -> 
     return (trial, found) if found.worst < errors.worst else (best, errors)
 
 
-def _scanned(engine: Engine, model: Model) -> list[tuple[str, str, Floats]]:
+def _scanned(engine: Engine, model: Covariance) -> list[tuple[str, str, Floats]]:
     """Return the term's label, the name and the values to try of each undeclared decay."""
-    scales = engine.cells.points.scales
-    return [
-        (term.label, name, scanned_decays(scales[axis])) for term, name, axis in free_decays(model) if axis in scales
-    ]
-
-
-def _value(model: Model, label: str, name: str) -> float:
-    return next(term.values[name] for term in model if term.label == label)
+    scales = [(term, name, engine.cells.points.scale(axis)) for term, name, axis in free_decays(model)]
+    return [(term.label, name, scanned_decays(scale)) for term, name, scale in scales if scale]
 
 
 def _scan_one_decay(
-    engine: Engine, best: Model, errors: Errors, label: str, name: str, decays: Floats
-) -> tuple[Model, Errors]:
-    start = _value(best, label, name)
+    engine: Engine, best: Covariance, errors: Errors, label: str, name: str, decays: Floats
+) -> tuple[Covariance, Errors]:
+    start = best[label].values[name]
     for direction in (decays[decays > start][::-1], decays[decays < start]):
         for decay in direction.tolist():
             trial = with_decay(best, label, name, rounded(decay, 2))
@@ -133,15 +124,15 @@ def _scan_one_decay(
 
 
 def _move_decays_together(
-    engine: Engine, start: Model, free: list[tuple[str, str, Floats]], deciding: list[str]
-) -> Model:
+    engine: Engine, start: Covariance, free: list[tuple[str, str, Floats]], deciding: list[Parameter]
+) -> Covariance:
     """Minimise the largest deciding standard error over the log decays, within their scanned ranges.
 
     The largest has a kink wherever two errors cross, so it is written as a bound that each must stay under.
     """
     from scipy.optimize import minimize
 
-    def at(log_decays: Floats, digits: int = 12) -> Model:
+    def at(log_decays: Floats, digits: int = 12) -> Covariance:
         model = start
         for (label, name, _), log_decay in zip(free, log_decays.tolist(), strict=True):
             model = with_decay(model, label, name, rounded(math.exp(log_decay), digits))
@@ -153,7 +144,7 @@ def _move_decays_together(
         return np.log([min(found.get(name, LARGEST_SE), LARGEST_SE) for name in deciding])
 
     bounds = [(math.log(decays.min()), math.log(decays.max())) for _, _, decays in free]
-    first = np.clip([math.log(_value(start, label, name)) for label, name, _ in free], *np.transpose(bounds))
+    first = np.clip([math.log(start[label].values[name]) for label, name, _ in free], *np.transpose(bounds))
     result = minimize(
         lambda point: point[-1],
         np.append(first, log_errors(*first).max()),
@@ -166,15 +157,17 @@ def _move_decays_together(
     return at(result.x[:-1], digits=2)
 
 
-def window(engine: Engine, model: Model, at: Model, term: Term, name: str, unit: str) -> Window:
+def window(engine: Engine, model: Covariance, at: Covariance, term: Term, name: str, unit: str) -> Window:
     """Scan one decay at low, middle and high noise, holding any other where it is in ``at``."""
-    axis = term.structure.decays[name]
+    axis = term.decays[name]
     points = engine.cells.points
-    decays = scanned_decays(points.scales[axis])
+    scale = points.scale(axis)
+    assert scale is not None
+    decays = scanned_decays(scale)
     lengths = (1 if axis == "space" else math.log(2)) / decays
-    held = {key: value for t in at if t.label == term.label for key, value in t.values.items() if "decay" in key}
+    held = {key: at[term.label].values[key] for key in term.decays}
     curves = []
-    for share in NOISE_SHARES if model.find("residual") else (0.0,):
+    for share in NOISE_SHARES if model.residual else (0.0,):
         base = model.swap(term, term.given(**held)).assume(points, share)
         errors = [errors_at(engine, with_decay(base, term.label, name, decay)).worst for decay in decays.tolist()]
         curves.append(_curve(share, lengths, np.clip(errors, 1e-9, LARGEST_SE)))

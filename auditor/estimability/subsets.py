@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from auditor.arrays import Array, Ints, Mask, generator, levels
-from auditor.covariance.model import Model
 from auditor.estimability.cells import Cells
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.spatial import Areal
 
 # A subset takes whole levels where they are small, and about this many cells of each where they are not.
 _CELLS_PER_LEVEL = 12
@@ -17,18 +18,18 @@ def some_levels(codes: Ints, most: int) -> Mask:
     return np.asarray(generator().permutation(levels(codes))[codes] < most)
 
 
-def thinned(cells: Cells, model: Model, most: int) -> Cells:
+def thinned(cells: Cells, model: Covariance, most: int) -> Cells:
     """Return at most ``most`` cells, keeping whole levels and neighbouring areas together."""
     if len(cells) <= most:
         return cells
     points = cells.points
     rank: Array = generator().permutation(len(cells))
-    if model.find("areal") and points.edges is not None:
+    if model.has(Areal) and points.edges is not None:
         rank = outward_rank(points.edges, levels(points.columns["site"]))[points.columns["site"]]
-    elif names := sorted({term.within[0] for term in model if term.within} - {"period"}):
+    elif names := [index for index in model.groupings if index != "period"]:
         # A cell is kept early only if each of its levels is, so crossed factors stay replicated.
         rng, share = generator(), (most / len(cells)) ** (1 / len(names))
-        for codes in (points.columns[name] for name in names):
+        for codes in (points[name] for name in names):
             present = np.count_nonzero(np.bincount(codes))
             wanted = max(share * present, most / _CELLS_PER_LEVEL)
             rank = rank + len(cells) * (rng.permutation(levels(codes)) * present // levels(codes) // wanted)[codes]

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditor.arrays import Floats, generator
-from auditor.covariance.model import Model
-from auditor.covariance.points import Pairs
 from auditor.estimability.cells import Cells
 from auditor.estimability.exact import Diagonal, Information, block_matrices, exact_information
 from auditor.estimability.layout import Effort, Layout, Split, arrange
+from auditor.model.covariance import Covariance
+from auditor.model.indices import Index
+from auditor.model.points import Pairs
 
 # Neighbours share a level when the least correlated has this share of the covariance of the most.
 _SHARED_LEVEL = 0.5
@@ -25,22 +26,25 @@ class Conditioning:
     weight: Floats
 
 
-def positions(cells: Cells, model: Model) -> Floats | None:
+def positions(cells: Cells, model: Covariance) -> Floats | None:
     """Place cells so that near ones are strongly correlated, if the model has such a geometry."""
-    points, reads = cells.points, {name for term in model for name in term.structure.uses}
-    axes = []
-    if "location" in reads and points.locations and "space" in points.scales:
-        axes.append(points.locations.cartesian[points.columns["location"]] / points.scales["space"].short)
-    if reads & {"time", "grid", "order", "since"}:
-        scale = points.scales.get("time") or points.scales.get("shared_time")
-        axes.append(points.columns["time"][:, None] / (scale.typical if scale else 1.0))
-    if axes and "location" not in reads:
-        # Different units share next to nothing, so they are set far apart.
-        axes.append(points.columns["unit"][:, None] * (np.ptp(axes[0]) + 1))
-    return np.hstack(axes) if axes else None
+    points, axes, groupings = cells.points, list[Floats](), set[Index | None]()
+    for term in model:
+        for kernel in term.kernels:
+            if (own := kernel.position(points)) is not None:
+                groupings.add(term.by)
+                if not any(np.array_equal(own, other) for other in axes):
+                    axes.append(own)
+    if not axes:
+        return None
+    where = np.hstack(axes)
+    if len(groupings) == 1 and (by := groupings.pop()) is not None:
+        # Different groups share next to nothing, so they are set far apart.
+        return np.column_stack([where, points[by] * (np.linalg.norm(np.ptp(where, axis=0)) + 1)])
+    return where
 
 
-def condition(cells: Cells, model: Model, where: Floats, effort: Effort) -> Conditioning:
+def condition(cells: Cells, model: Covariance, where: Floats, effort: Effort) -> Conditioning:
     """Order the cells at random, and find the neighbours of a sample from each doubling of that order."""
     from scipy.spatial import KDTree
 
@@ -64,10 +68,10 @@ def condition(cells: Cells, model: Model, where: Floats, effort: Effort) -> Cond
     return Conditioning(cells, layout, Pairs(cells.points, np.concatenate(blocks)), np.concatenate(weights))
 
 
-def approximate_information(plan: Conditioning, model: Model, diagonal: Diagonal) -> Information:
+def approximate_information(plan: Conditioning, model: Covariance, diagonal: Diagonal) -> Information:
     """Add each later cell's information, given its neighbours, to the REML information of the head."""
     head = exact_information(plan.head, model, diagonal)
-    v, derivatives = block_matrices(plan.cells, plan.pairs, model.without("residual"), diagonal)
+    v, derivatives = block_matrices(plan.cells, plan.pairs, model.dependence, diagonal)
     precision = np.linalg.inv(v[:, :-1, :-1])
     # u turns a block into the error of predicting its last cell from the others.
     weights, ones = precision @ v[:, :-1, -1:], precision.sum(axis=2, keepdims=True)
@@ -84,10 +88,10 @@ def approximate_information(plan: Conditioning, model: Model, diagonal: Diagonal
     variance = (u.mT @ v @ u)[:, 0, 0]
     if (variance <= 1e-12 * v[:, -1, -1]).any():
         raise np.linalg.LinAlgError("singular")
-    moved = np.concatenate([derivatives[name] @ u for name in head.names], axis=2)
+    moved = np.concatenate([derivatives[name] @ u for name in head.parameters], axis=2)
     of_variance = (u.mT @ moved)[:, 0] / variance[:, None]
     of_mean = moved[:, :-1].mT @ precision @ moved[:, :-1]
     matrix = np.tensordot(plan.weight / variance, of_mean, 1) + (of_variance.T * plan.weight) @ of_variance / 2
-    x = (u.mT @ plan.cells.x[plan.pairs.index][:, :, plan.head.fixed])[:, 0]
+    x = (u.mT @ plan.cells.basis[plan.cells.pattern[plan.pairs.index]][:, :, plan.head.fixed])[:, 0]
     fixed = head.fixed + (x.T * (plan.weight / variance)) @ x
-    return Information(head.names, (head.matrix + matrix) * plan.cells.stands_for, fixed * plan.cells.stands_for)
+    return Information(head.parameters, (head.matrix + matrix) * plan.cells.stands_for, fixed * plan.cells.stands_for)

@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from auditor.arrays import Floats
-from auditor.covariance.model import Model
-from auditor.estimability.exact import NUISANCE, RESIDUAL, Information
+from auditor.estimability.exact import NUISANCE, Information
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.base import Parameter
 
 Verdict = Literal["estimable", "weak", "not_estimable", "not_identifiable"]
 
@@ -26,9 +27,9 @@ TRADE_OFF = 0.8
 class Errors:
     """Standard errors by parameter, infinite where not identifiable, and the pairs that trade off."""
 
-    se: dict[str, float]
-    deciding: list[str]
-    linked: list[tuple[str, str, float]]
+    se: dict[Parameter, float]
+    deciding: list[Parameter]
+    linked: list[tuple[Parameter, Parameter, float]]
     singular: bool = False
 
     @property
@@ -37,30 +38,33 @@ class Errors:
         return max((self.se[name] for name in self.deciding), default=np.inf if self.singular else 0.0)
 
     @property
-    def weakest(self) -> str:
-        """The parameter on which the verdict rests, or nothing where none decides."""
-        return max(self.deciding, key=self.se.__getitem__, default="")
+    def weakest(self) -> Parameter:
+        """The parameter on which the verdict rests, where some parameter decides."""
+        return max(self.deciding, key=self.se.__getitem__)
 
     @property
     def verdict(self) -> Verdict:
         """The verdict."""
         if np.isinf(self.worst):
             return "not_identifiable"
-        return "estimable" if self.worst <= ESTIMABLE_SE else "weak" if self.worst <= WEAK_SE else "not_estimable"
+        if self.worst > WEAK_SE:
+            return "not_estimable"
+        return "weak" if self.worst > ESTIMABLE_SE else "estimable"
 
 
-def deciding(model: Model, names: list[str]) -> list[str]:
+def deciding(model: Covariance, parameters: list[Parameter]) -> list[Parameter]:
     """Return the parameters of the correlated terms or, failing those, the other variances but the residual."""
-    correlated = {term.label for term in model if term.structure.correlated}
-    chosen = [name for name in names if name.rpartition(".")[0] in correlated]
-    return chosen or [name for name in names if name != RESIDUAL and name.endswith("variance")] or names
+    own = [parameter for parameter in parameters if parameter != NUISANCE]
+    correlated = [parameter for parameter in own if model[parameter.term].correlated]
+    variances = [one for one in own if one.kind == "variance" and not model[one.term].is_residual]
+    return correlated or variances or own
 
 
-def standard_errors(model: Model, information: Information | None) -> Errors:
+def standard_errors(model: Covariance, information: Information | None) -> Errors:
     """Invert the information; only parameters that load on its null space are not identifiable."""
     if information is None:
         return Errors({}, [], [], singular=True)
-    names = information.names
+    names = information.parameters
     diagonal = information.matrix.diagonal()
     informed = diagonal > NULL_EIGENVALUE
     scale = np.where(informed, 1 / np.sqrt(np.where(informed, diagonal, 1)), 0)
@@ -76,7 +80,7 @@ def standard_errors(model: Model, information: Information | None) -> Errors:
 
     labels = [term.label for term in model]
     shown = [i for i, name in enumerate(names) if name != NUISANCE]
-    shown.sort(key=lambda i: labels.index(names[i].rpartition(".")[0]))
+    shown.sort(key=lambda i: labels.index(names[i].term))
     linked = [
         (names[i], names[j], float(correlation[i, j]))
         for i, j in combinations(shown, 2)

@@ -1,168 +1,36 @@
-"""What every fitter needs to know about a design, under the column names of the analysis table.
+"""What every fitter is given, and what it gives back."""
 
-Scripts use only these names. A user's own names and labels appear in comments and data, never in code.
-"""
-
-import keyword
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from auditor.analyzers.features import Survey
-from auditor.arrays import Array, combine, determines, levels, spread_out
-from auditor.covariance.model import Model, Term
-from auditor.covariance.points import Points
-from auditor.design import Covariate, Factor
+from auditor.analyzers.features import Measurements
+from auditor.arrays import combine, levels, spread_out
+from auditor.fitters.data import AnalysisTable, DataColumn
+from auditor.inference.questions import Asked, Questions
+from auditor.inference.reference_grid import Combination
+from auditor.model.covariance import Covariance, Model
+from auditor.model.expressions import Column
+from auditor.model.family import Family
+from auditor.model.indices import Index
+from auditor.model.kernels.base import Kernel
+from auditor.model.points import Points
+from auditor.model.terms import Term
+from auditor.recommender.protocol import Methods
 from auditor.wording import rounded
-
-EXPONENTIAL = ("ou", "ar1", "ar1_visit")
-BY_VISIT = ("unstructured", "toeplitz", "compound_symmetry")
-INTERCEPTS = ("subject", "site", "group", "period")
-# The column along which each process runs.
-AXIS = {
-    "ou": "elapsed",
-    "ar1": "grid",
-    "ar1_visit": "visit_order",
-    "random_walk": "elapsed",
-    "regional_time": "elapsed",
-}
 
 # Distinct values are counted only against limits far below this many rows.
 _COUNTED_ROWS = 50_000
-_OURS = (
-    "input_row y size unit subject site period region location east north up time study_time elapsed grid "
-    "visit_order visit "
-    "t s lag pos whole row obs basis d w f x1 x2 x3 function repeat next true false null inf nan na intercept "
-    "int residual"
-)
+# A factor with more pairs of levels than this has each level compared with the first only.
+_MOST_PAIRS_SHOWN = 15
+
+REML = "restricted maximum likelihood (REML)"
+LAPLACE = "maximum likelihood with the Laplace approximation"
+WALD = "Wald tests and intervals"
 
 
 class Inexpressible(Exception):
     """A package cannot express a model; the message completes "it ..."."""
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """One design, as its scripts see it."""
-
-    survey: Survey
-    points: Points
-
-    @property
-    def family(self) -> str:
-        """The outcome's family."""
-        return self.survey.study.family
-
-    @cached_property
-    def effects(self) -> dict[str, Factor | Covariate]:
-        """The treatment and the other fixed effects, under names that are safe in R, Python and SAS."""
-        design, named = self.survey.design, dict[str, Factor | Covariate]()
-        for column in {c.name: c for c in filter(None, (design.treatment, *design.fixed))}.values():
-            if isinstance(column, Factor) and column.size < 2:
-                continue
-            name = re.sub(r"[^A-Za-z0-9]+", "_", column.name).strip("_")[:26]
-            if (
-                not name[:1].isalpha()
-                or keyword.iskeyword(name)
-                or name.lower() in _OURS.split()
-                or re.match(r"(?i)group\d|na_", name)
-            ):
-                name = f"v_{name}"
-            clash = name.lower() in map(str.lower, named)
-            named[f"{name}_{len(named)}" if clash else name] = column
-        return named
-
-    @property
-    def factors(self) -> list[str]:
-        """The fixed effects that are factors."""
-        return [name for name, column in self.effects.items() if isinstance(column, Factor)]
-
-    def column(self, index: str) -> str:
-        """Return the analysis table's name for an index of `Points`."""
-        design = self.survey.design
-        if index == "unit" and (design.subject or design.site):
-            return design.unit_index
-        if index.startswith("group:"):
-            return f"group{[group.name for group in design.groups].index(index.removeprefix('group:')) + 1}"
-        return {"since": "elapsed", "order": "visit_order"}.get(index, index)
-
-    def level(self, term: Term) -> str:
-        """Return the column within whose levels a term acts."""
-        return self.column(term.within[0])
-
-    def codes(self, term: Term) -> Array:
-        """Return that column's codes."""
-        return self.points.columns[term.within[0]]
-
-    def scale(self, axis: str) -> float:
-        """Return a round, typical separation, by which scripts divide so that decays start near one."""
-        scale = self.points.scales.get(axis) or self.points.scales.get("shared_time" if axis == "time" else "")
-        return rounded(scale.typical, 1) if scale and axis != "order" else 1.0
-
-    @property
-    def coordinates(self) -> list[str]:
-        """The coordinate columns: three, through the globe, for longitude and latitude."""
-        assert self.points.locations is not None
-        if self.points.locations.matrix is not None:
-            raise Inexpressible("cannot take a matrix of distances")
-        return ["east", "north", "up"][: self.points.locations.cartesian.shape[1]]
-
-    def distinct(self, *indices: str) -> int:
-        """Return the number of distinct combinations of some indices."""
-        if set(indices) in ({"unit", "time"}, {"unit", "order"}) and self.survey.visits:
-            return len(self.survey.visits)
-        if indices == ("location",) and self.points.locations:
-            return len(self.points.locations)
-        some = self.points.take(spread_out(len(self.points), _COUNTED_ROWS))
-        return levels(combine(*(some.columns[index] for index in indices)))
-
-    def tied(self, term: Term) -> bool:
-        """Say whether two rows share every index of a process or field."""
-        if term.name == "spatial":
-            return self.distinct("location") < self.survey.design.rows
-        return self.distinct("unit", "time") < self.survey.design.rows
-
-    @cached_property
-    def trend(self) -> bool:
-        """Whether scripts add time to the mean: it varies, and is not declared as a fixed effect already."""
-        return (self.survey.features.counts.times or 0) > 1 and self.survey.study.time not in self.survey.study.fixed
-
-    def mean_terms(self, model: Model) -> list[str]:
-        """Return the fixed effects: time (by visit where the covariance is), crossed with a between-unit treatment."""
-        design, names = self.survey.design, list(self.effects)
-        if not self.trend:
-            return names
-        timing = self.survey.features.time
-        # Where units enter at different ages, the same visit is not the same time.
-        by_visit = any("visit" in term.reads for term in model) and not (timing and timing.covers)
-        time = "visit" if by_visit else "t"
-        time = "period" if design.treatment_follows_time else time
-        treated = bool(names) and self.effects[names[0]] is design.treatment
-        followed = bool(self.survey.features.time and self.survey.features.time.gaps)
-        between = (
-            treated
-            and followed
-            and design.treatment is not None
-            and determines(design.unit.codes, design.treatment.codes)
-        )
-        return [time, *names, *([f"{time}:{names[0]}"] if between else [])]
-
-    def indices(self, models: Iterable[Model]) -> list[str]:
-        """Return the indices of `Points` that any script for these models reads."""
-        wanted = {"study_time"} if self.trend else set()
-        wanted |= {"period"} if self.trend and self.survey.design.treatment_follows_time else set()
-        for term in (term for model in models for term in model):
-            wanted |= {"since" if index == "time" and term.within else index for index in term.reads}
-            wanted |= {"visit"} & self.points.columns.keys() if term.name in BY_VISIT else set()
-            wanted |= {"period"} if "time" in term.reads and not term.within else set()
-        return [index for index in self.points.columns if index in wanted]
-
-
-def split(model: Model) -> tuple[list[Term], list[Term]]:
-    """Return a model's intercepts and slope, and its correlated terms."""
-    terms = model.without("residual").terms
-    return [t for t in terms if not t.structure.correlated], [t for t in terms if t.structure.correlated]
 
 
 def require(condition: object, reason: str) -> None:
@@ -171,23 +39,119 @@ def require(condition: object, reason: str) -> None:
         raise Inexpressible(reason)
 
 
-def require_terms(model: Model, names: Iterable[str]) -> None:
-    """Give up on a package that lacks one of a model's structures."""
-    for term in model:
-        require(term.name in (*names, "residual"), f"has no {term.title} in these scripts")
-
-
-def require_noise(job: Job, model: Model) -> None:
-    """Give up on a Gaussian model that leaves the rows no variation of their own."""
-    own = model.find("residual", *BY_VISIT) or any(
-        not job.tied(t) for t in model if t.name in (*EXPONENTIAL, "spatial")
-    )
-    require(job.family != "gaussian" or own, "needs a residual term in this model")
+def lacks(term: Term) -> Inexpressible:
+    """Return the reason for giving up on a term that a package has no form for."""
+    return Inexpressible(f"has no {term.title} in these scripts")
 
 
 @dataclass(frozen=True)
 class Code:
-    """Statements that fit a model, and an expression for each estimate to print, in the table's own units."""
+    """Statements that fit a model, and expressions for its covariance parameters, in the table's own units."""
 
     lines: list[str]
-    estimates: dict[str, str]
+    estimates: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One design and its models, the first of which is the main one. They share their mean and family."""
+
+    measured: Measurements
+    questions: Questions
+    models: tuple[Model, ...]
+
+    @property
+    def points(self) -> Points:
+        """The indices of the records."""
+        return self.questions.matrix.points
+
+    @property
+    def family(self) -> Family:
+        """The outcome's family."""
+        return self.models[0].family
+
+    @property
+    def has_aliased_columns(self) -> bool:
+        """Whether some columns of the mean repeat others."""
+        return len(self.questions.matrix.kept) < self.questions.matrix.width
+
+    @cached_property
+    def table(self) -> AnalysisTable:
+        """The table that scripts read."""
+        return AnalysisTable(self.measured, self.points, self.models)
+
+    def group(self, term: Term) -> str:
+        """Return the column within whose levels a term acts."""
+        if term.by is None:
+            raise Inexpressible(f"needs a grouping for the {term.title}")
+        return self.table.group(term.by).name
+
+    def axes(self, term: Term, kernel: Kernel) -> list[DataColumn]:
+        """Return the columns along which a kernel decays."""
+        columns = self.table.axes(self.table.along(kernel.index, term))
+        require(columns, "cannot take a matrix of distances")
+        return columns
+
+    def scale(self, kernel: Kernel, decay: str = "decay") -> float:
+        """Return a round, typical separation, by which scripts divide so that a decay starts near one."""
+        axis = kernel.decays.get(decay, "time")
+        scale = self.points.scale(axis) or self.points.scale("shared_time" if axis == "time" else axis)
+        return rounded(scale.typical, 1) if scale else 1.0
+
+    def distinct(self, *indices: Index) -> int:
+        """Return the number of distinct combinations of some indices, among enough rows to compare with a limit."""
+        some = self.points.take(spread_out(len(self.points), _COUNTED_ROWS))
+        return levels(
+            combine(
+                some.groups(None), *(column for index in indices for column in some[index].reshape(len(some), -1).T)
+            )
+        )
+
+    def has_ties(self, term: Term) -> bool:
+        """Say whether two rows share every index of a term."""
+        rows, visits = self.measured.design.rows, self.measured.visits
+        if visits and term.by == "unit" and term.on_roles:
+            windows = self.measured.features.time and self.measured.features.time.participation
+            return len(visits) < rows or bool("visit" in term.reads and windows and windows.collisions)
+        own = [index for kernel in term.kernels for index in kernel.reads]
+        columns = (column for index in own for column in self.points[index].reshape(len(self.points), -1).T)
+        return levels(combine(self.points.groups(term.by), *columns)) < rows
+
+    def require_noise(self, covariance: Covariance) -> None:
+        """Give up on a Gaussian model that leaves the rows no variation of their own."""
+        own = covariance.residual or any(term.full_rank and not self.has_ties(term) for term in covariance)
+        require(self.family != "gaussian" or own, "needs a residual term in this model")
+
+    @cached_property
+    def contrasts(self) -> list[tuple[str, Combination]]:
+        """Each comparison that a script prints, with its label."""
+        return [pair for asked in self.questions.script_contrasts if asked.estimable for pair in self._labelled(asked)]
+
+    def _labelled(self, asked: Asked) -> list[tuple[str, Combination]]:
+        grid, combinations = self.questions.grid, asked.combinations
+        unnamed = {one.column for one in asked.contrast.compared if one.levels is None}
+        compared = [column for column in combinations[0][0][1] if column.name in unnamed and grid.is_factor(column)]
+        if len(combinations) > _MOST_PAIRS_SHOWN:
+            combinations = [one for one in combinations if all(one[-1][1][c] == grid.usual[c][0] for c in compared)]
+
+        def label(combination: Combination) -> str:
+            high, low = combination[0][1], combination[-1][1]
+            pairs = [f"{self.label(column, high[column])} vs {self.label(column, low[column])}" for column in compared]
+            return f"{asked.contrast.text}: {', '.join(pairs)}" if pairs else asked.contrast.text
+
+        return [(label(one), one) for one in combinations]
+
+    def label(self, column: Column, value: float) -> str:
+        """Return a value of a column as the table holds it."""
+        own = self.table.source(column)
+        return own.labels[int(value)] if own.labels else self.questions.grid.label(column, value)
+
+
+@dataclass(frozen=True)
+class Package:
+    """A fitting package: its name in prose, the suffix of its scripts, its translator, and its methods in words."""
+
+    title: str
+    suffix: str
+    write: Callable[[Job, Covariance], Code]
+    methods: Callable[[Job, Covariance], Methods]

@@ -1,47 +1,83 @@
-"""mgcv: an areal effect with intercepts, in any family."""
+"""mgcv: an areal effect with intercepts and uncorrelated slopes, in any family."""
 
 from auditor.arrays import levels
-from auditor.covariance.model import Model
-from auditor.design import Factor
-from auditor.fitters.job import INTERCEPTS, Code, Job, require, require_noise, require_terms, split
-from auditor.fitters.r_formula import R_FAMILIES, formula, name
+from auditor.fitters.job import REML, Code, Job, Package, lacks, require
+from auditor.fitters.r_code import R_FAMILIES, call, formula, named
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.spatial import Areal
+from auditor.model.kernels.variances import Slopes
+from auditor.model.terms import Term
+from auditor.recommender.protocol import Methods
 
 # The areal basis is dense, so its cost grows with the cube of the areas.
 MOST_AREAS = 3000
 
 
-def write(job: Job, model: Model) -> Code:
+def write(job: Job, covariance: Covariance) -> Code:
     """Return a ``gam`` fit, in which each penalty is the inverse of a variance."""
-    require_terms(model, (*INTERCEPTS, "areal"))
-    require_noise(job, model)
-    graph, gaussian, intercepts = job.survey.features.adjacency, job.family == "gaussian", split(model)[0]
-    lines, smooths, names, arguments = [], [], [], [f'data = d, family = {R_FAMILIES[job.family]}, method = "REML"']
-    width = 1 + len(job.mean_terms(model)) + sum(c.size for c in job.effects.values() if isinstance(c, Factor))
-    if graph and model.find("areal"):
-        require(graph.areas <= MOST_AREAS, "is too slow on so many areas")
-        # The mrf smooth has one constraint for the whole map, which is wrong for islands and separate groups.
-        lines.append("d$basis <- areal_basis(nlevels(d$site))[d$site, ]")
-        arguments.append("paraPen = list(basis = list(diag(ncol(d$basis))))")
-        smooths, names, width = ["basis"], ["areal"], width + graph.areas - graph.components + graph.islands
-    for term in intercepts:
-        smooths.append(f's({job.level(term)}, bs = "re")')
-        names.append(name(job, term))
-        width += levels(job.codes(term))
-    if model.find("residual") and not gaussian:
+    graph, gaussian, residual = job.measured.features.adjacency, job.family == "gaussian", covariance.residual
+    lines, arguments = list[str](), [f'data = d, family = {R_FAMILIES[job.family]}, method = "REML"']
+    # Each penalised part, with the term and the parameter that it stands for. gam lists a paraPen first.
+    penalised: list[tuple[str, Term, str]] = []
+    width = job.questions.matrix.width
+    for term in sorted(covariance.dependence, key=lambda term: not term.correlated):
+        if graph and term.kernel(Areal) and term.by is None and len(term.kernels) == 1 and not term.heterogeneous:
+            require(graph.areas <= MOST_AREAS, "is too slow on so many areas")
+            # The mrf smooth has one constraint for the whole map, which is wrong for islands and separate groups.
+            area = job.table.area().name
+            lines.append(f"d$.basis <- areal_basis(nlevels(d${area}))[d${area}, ]")
+            arguments.append("paraPen = list(.basis = list(diag(ncol(d$.basis))))")
+            penalised.append((".basis", term, "variance"))
+            width += graph.areas - graph.components + graph.islands
+        else:
+            own = _random_effects(job, term)
+            penalised += own
+            width += len(own) * levels(job.points.groups(term.by))
+    if residual and residual.heterogeneous:
+        raise lacks(residual)
+    job.require_noise(covariance)
+    require(not job.has_aliased_columns, "does not say which of some aliased fixed effects it drops")
+    if residual and not gaussian:
         require(len(job.points) <= MOST_AREAS, "is too slow with an effect for each of so many rows")
-        lines.append("d$obs <- factor(seq_len(nrow(d)))")
-        smooths.append('s(obs, bs = "re")')
-        names.append("residual")
+        lines.append("d$.row <- factor(d$input_row)")
+        penalised.append(('s(.row, bs = "re")', residual, "variance"))
         width += len(job.points)
     if width > len(job.points):
         require(not gaussian, "needs more rows than this model has coefficients")
         copies = -(-width // len(job.points))
         lines += [
             "# gam wants as many rows as coefficients; copies that share a row's weight have its likelihood.",
-            f"d <- d[rep(seq_len(nrow(d)), {copies}), ]",
-            f"d$w <- 1 / {copies}",
+            f"copies <- transform(d[rep(seq_len(nrow(d)), {copies}), ], .weight = 1 / {copies})",
         ]
-        arguments.append("weights = w")
-    estimates = {f"{term}.variance": f"fit$sig2 / fit$sp[[{i + 1}]]" for i, term in enumerate(names)}
-    call = ",\n  ".join([formula(job, model, smooths), *arguments])
-    return Code([*lines, f"fit <- gam({call})"], estimates | ({"residual.variance": "fit$sig2"} if gaussian else {}))
+        arguments = [arguments[0].replace("data = d", "data = copies"), *arguments[1:], "weights = .weight"]
+    estimates = [named(term, name, f"fit$sig2 / fit$sp[[{i + 1}]]") for i, (_, term, name) in enumerate(penalised)]
+    if residual and gaussian:
+        estimates.append(named(residual, "variance", "fit$sig2"))
+    return Code([*lines, call("gam", [formula(job, [part for part, _, _ in penalised]), *arguments])], estimates)
+
+
+def _random_effects(job: Job, term: Term) -> list[tuple[str, Term, str]]:
+    if term.kernels:
+        raise lacks(term)
+    group = job.group(term)
+    if not isinstance(term.scale, Slopes):
+        return [(f's({group}, bs = "re")', term, "variance")]
+    formula_terms, entries = job.table.slope_formula(term.scale).terms, term.scale.entries(job.points)
+    products = [[column for variable in one for column in job.table.variable(variable)] for one in formula_terms]
+    if term.scale.intercept:
+        products.insert(0, [])
+    if len(products) != len(entries) or any(column.kind != "number" for product in products for column in product):
+        raise lacks(term)
+    return [
+        (f's({", ".join([group, *(column.name for column in product)])}, bs = "re")', term, parameter.name)
+        for product, parameter in zip(products, entries, strict=True)
+    ]
+
+
+def methods(job: Job, covariance: Covariance) -> Methods:
+    """Say what the script does."""
+    estimation = REML if job.family == "gaussian" else "Laplace-approximate REML"
+    return Methods(estimation, "Wald tests from the Bayesian covariance matrix", "the R package mgcv")
+
+
+PACKAGE = Package("mgcv", ".R", write, methods)

@@ -1,98 +1,131 @@
-"""nlme: Gaussian outcomes, nested intercepts, and one correlation structure in the errors."""
+"""nlme: Gaussian outcomes, nested random effects, and one correlation structure in the errors."""
 
 from itertools import pairwise
 
 from auditor.arrays import determines, levels
-from auditor.covariance.model import Model, Term
-from auditor.fitters.job import (
-    AXIS,
-    BY_VISIT,
-    EXPONENTIAL,
-    INTERCEPTS,
-    Code,
-    Job,
-    require,
-    require_noise,
-    require_terms,
-    split,
-)
-from auditor.fitters.r_formula import formula, name
+from auditor.fitters.job import REML, Code, Job, Package, lacks, require
+from auditor.fitters.r_code import RandomEffects, call, divided, formula, named, random_effects, string, variances
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.by_level import Exchangeable, FreeCorrelation, Toeplitz
+from auditor.model.kernels.serial import Exponential
+from auditor.model.kernels.spatial import Matern
+from auditor.model.terms import Term
+from auditor.recommender.protocol import Methods
 
 
-def write(job: Job, model: Model) -> Code:
+def _split(job: Job, covariance: Covariance) -> tuple[list[RandomEffects], Term | None]:
+    """Return the random effects from the coarsest grouping down, and the term that goes in the errors."""
+    random, in_errors = [], []
+    for term in covariance.dependence:
+        part = random_effects(job, term)
+        # Beside a residual, an unstructured matrix is a set of random effects.
+        if part and (covariance.residual or not term.correlated):
+            random.append(part)
+        else:
+            in_errors.append(term)
+    require(len(in_errors) < 2, "takes only one correlation structure")
+    random.sort(key=lambda part: levels(job.points.groups(part.term.by)))
+    return random, next(iter(in_errors), None)
+
+
+def write(job: Job, covariance: Covariance) -> Code:
     """Return an ``lme`` or ``gls`` fit."""
     require(job.family == "gaussian", "fits only Gaussian outcomes")
-    require_terms(model, (*INTERCEPTS, "slope", *EXPONENTIAL, *BY_VISIT, "spatial"))
-    random, correlated = split(model)
-    require(len(correlated) < 2, "takes only one correlation structure")
-    require(not (correlated and job.tied(correlated[0])), "stops on rows that share a time or a location")
-    require_noise(job, model)
-    random.sort(key=lambda term: levels(job.codes(term)))
-    chain = [*random, *(term for term in correlated if term.within)]
-    require(
-        all(determines(job.codes(b), job.codes(a)) for a, b in pairwise(chain)),
-        "needs each factor to be nested in the last",
-    )
-    require(len({job.level(term) for term in random}) == len(random), "takes one random term for each factor")
+    random, errors = _split(job, covariance)
+    if errors and not _is_known(errors):
+        raise lacks(errors)
+    require(not (errors and job.has_ties(errors)), "stops on rows that share a time or a location")
+    require(not job.has_aliased_columns, "stops on aliased fixed effects")
+    job.require_noise(covariance)
+    chain = [part.term for part in random] + ([errors] if errors and errors.by is not None else [])
+    nested = all(determines(job.points.groups(b.by), job.points.groups(a.by)) for a, b in pairwise(chain))
+    require(nested, "needs each factor to be nested in the last")
+    require(not (random and errors and errors.by is None), "confines a correlation to the levels of a random effect")
 
-    arguments, estimates = [formula(job, model), "data = d"], {}
+    lines, arguments, after, estimates = list[str](), [formula(job), "data = d"], list[str](), list[str]()
     if random:
-        arguments.append(
-            f"random = list({', '.join(f'{job.level(t)} = ~ ' + ('t' if t.name == 'slope' else '1') for t in random)})"
-        )
-    for term in random:
-        g = f"g${job.level(term)}"
-        estimates[f"{name(job, term)}.variance"] = f"{g}[1, 1]"
-        if term.name == "slope":
-            estimates |= {
-                "slope.slope_variance": f"{g}[2, 2] / time_scale^2",
-                "slope.correlation": f"cov2cor({g})[1, 2]",
-            }
-    lines, after = list[str](), ["g <- lapply(as.matrix(fit$modelStruct$reStruct), `*`, fit$sigma^2)"] if random else []
-    if correlated:
-        groups = "/".join(dict.fromkeys(job.level(term) for term in chain))
-        arguments += _correlation(job, model, correlated[0], groups, lines, estimates)
+        arguments.append(_random(job, random, estimates))
+        after.append("g <- lapply(as.matrix(fit$modelStruct$reStruct), `*`, fit$sigma^2)")
+    varying = errors or covariance.residual
+    assert varying is not None
+    variance = "fit$sigma^2"
+    if varying.heterogeneous:
+        by = job.table.factor(varying.scale.index).name
+        arguments.append(f"weights = varIdent(form = ~ 1 | {by})")
+        ratios = "coef(fit$modelStruct$varStruct, unconstrained = FALSE, allCoef = TRUE)"
+        variance = f"(fit$sigma * {ratios}[levels(d${by})])^2"
+    if errors:
+        groups = "/".join(dict.fromkeys(job.group(term) for term in chain))
+        arguments.append(f"correlation = {_correlation(job, covariance, errors, groups, lines, estimates, variance)}")
         after.append("p <- coef(fit$modelStruct$corStruct, unconstrained = FALSE)")
     else:
-        estimates["residual.variance"] = "fit$sigma^2"
+        estimates.append(variances(job, varying, f"({variance})"))
     control = 'lmeControl(opt = "optim", msMaxIter = 500)' if random else "glsControl(msMaxIter = 500)"
-    call = ",\n  ".join([*arguments, f"control = {control}"])
-    return Code([*lines, f"fit <- {'lme' if random else 'gls'}({call})", *after], estimates)
+    return Code([*lines, call("lme" if random else "gls", [*arguments, f"control = {control}"]), *after], estimates)
+
+
+def _is_known(term: Term) -> bool:
+    known = (Exponential, Matern, Exchangeable, Toeplitz, FreeCorrelation)
+    return len(term.kernels) == 1 and isinstance(term.kernels[0], known) and term.values.get("smoothness", 0.5) == 0.5
+
+
+def _random(job: Job, random: list[RandomEffects], estimates: list[str]) -> str:
+    by_group: dict[str, list[RandomEffects]] = {}
+    for part in random:
+        by_group.setdefault(job.group(part.term), []).append(part)
+    entries = []
+    for group, parts in by_group.items():
+        first = 1
+        for part in parts:
+            own = f"{first}:{first + part.size - 1}"
+            estimates += part.estimates(
+                job, f"g${group}" if len(parts) == 1 else f"g${group}[{own}, {own}, drop = FALSE]"
+            )
+            first += part.size
+        blocks = [f"~ {part.effects}" if part.correlated else f"pdDiag(~ {part.effects})" for part in parts]
+        if len(parts) > 1:
+            blocks = [block if block.startswith("pd") else f"pdSymm({block})" for block in blocks]
+        entries.append(f"{group} = " + (blocks[0] if len(parts) == 1 else f"pdBlocked(list({', '.join(blocks)}))"))
+    return f"random = list({', '.join(entries)})"
 
 
 def _correlation(
-    job: Job, model: Model, term: Term, groups: str, lines: list[str], estimates: dict[str, str]
-) -> list[str]:
-    nugget, varying = bool(model.find("residual")), term.heterogeneous or term.name == "unstructured"
-    require(not (nugget and (varying or term.name in BY_VISIT)), f"cannot add a residual to the {term.title}")
-    variance = "fit$sigma^2 * (1 - p[[2]])" if nugget else "fit$sigma^2"
-    if varying:
-        variance += " * coef(fit$modelStruct$varStruct, unconstrained = FALSE, allCoef = TRUE)[levels(d$visit)]^2"
-    estimates[f"{term.name}.variance"] = variance
-    weights = ["weights = varIdent(form = ~ 1 | visit)"] if varying else []
-    if term.name in BY_VISIT:
-        lags = job.points.visits - 1
-        estimates[f"{term.name}.correlation"] = (
-            f"ARMAacf(ar = p, lag.max = {lags})[-1]" if term.name == "toeplitz" else "p"
-        )
-        structure = {
-            "unstructured": f"corSymm(form = ~ as.integer(visit) | {groups})",
-            "toeplitz": f"corARMA(form = ~ as.integer(visit) | {groups}, p = {lags})",
-            "compound_symmetry": f"corCompSymm(form = ~ 1 | {groups})",
-        }[term.name]
-        return [f"correlation = {structure}", *weights]
+    job: Job, covariance: Covariance, term: Term, groups: str, lines: list[str], estimates: list[str], variance: str
+) -> str:
+    """Return a correlation class, adding the lines that prepare its index and the estimates that it gives."""
+    kernel, nugget, within = term.kernels[0], covariance.residual, f" | {groups}" if groups else ""
+    require(not (nugget and (term.heterogeneous or term.by_level)), f"cannot add a residual to the {term.title}")
+    require(not (nugget and nugget.heterogeneous), f"cannot vary the residual beside the {term.title}")
+    estimates.append(variances(job, term, f"({variance} * (1 - p[[2]]))" if nugget else f"({variance})"))
+    if isinstance(kernel, Exchangeable):
+        estimates.append(named(term, "correlation", "p[[1]]"))
+        return f"corCompSymm(form = ~ 1{within})"
+    if kernel.by_level:
+        visit = job.table.factor(kernel.index)
+        form, lags = f"form = ~ as.integer({visit.name}){within}", len(visit.labels) - 1
+        if isinstance(kernel, Toeplitz):
+            name = "correlation_" if lags > 1 else "correlation_1"
+            estimates.append(named(term, name, f"unname(ARMAacf(ar = p, lag.max = {lags})[-1])"))
+            return f"corARMA({form}, p = {lags})"
+        estimates.append(f"correlations({string(term.label)}, pairs = p)")
+        return f"corSymm({form})"
 
-    if term.name == "spatial":
-        require(not groups, "confines a spatial correlation to the levels of a random effect")
-        require(term.values.get("smoothness", 0.5) == 0.5, "has no Matérn correlation")
-        scale, form = "distance_scale", " + ".join(job.coordinates)
-        lines += [f"d${axis} <- d${axis} / distance_scale" for axis in job.coordinates]
-    else:
-        # corExp on scaled time is AR(1) too, and keeps the empty steps that corAR1 and corCAR1 mishandle.
-        scale, form = ("1" if term.name == "ar1_visit" else "time_scale"), f"lag | {groups}"
-        lines.append(f"d$lag <- d${AXIS[term.name]} / {scale}")
-    estimates[f"{term.name}.decay"] = f"1 / (p[[1]] * {scale})"
-    if nugget:
-        estimates["residual.variance"] = "fit$sigma^2 * p[[2]]"
-    start = "c(1, 0.25)" if nugget else "1"
-    return [f"correlation = corExp({start}, form = ~ {form}{', nugget = TRUE' if nugget else ''})", *weights]
+    # corExp on a scaled index is AR(1) too, and keeps the empty steps that corAR1 and corCAR1 mishandle.
+    scale, axes = job.scale(kernel), [column.name for column in job.axes(term, kernel)]
+    lines += [f"d$.{axis} <- {divided(f'd${axis}', scale)}" for axis in axes]
+    estimates.append(named(term, "decay", divided("1 / p[[1]]", scale)))
+    form = f"form = ~ {' + '.join(f'.{axis}' for axis in axes)}{within}"
+    if nugget is None:
+        return f"corExp(1, {form})"
+    estimates.append(named(nugget, "variance", "fit$sigma^2 * p[[2]]"))
+    return f"corExp(c(1, 0.25), {form}, nugget = TRUE)"
+
+
+def methods(job: Job, covariance: Covariance) -> Methods:
+    """Say what the script does."""
+    if covariance.groupings:
+        return Methods(REML, "t and F tests, with degrees of freedom from the levels of grouping", "the R package nlme")
+    return Methods(REML, "t and F tests on the residual degrees of freedom", "the R package nlme")
+
+
+PACKAGE = Package("nlme", ".R", write, methods)

@@ -1,35 +1,31 @@
 """Choose a package, and write its script for a list of models."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from auditor.covariance.model import Model
 from auditor.errors import ModelError
-from auditor.fitters import glmmtmb, mgcv, mmrm, nlme, pymc, sas
-from auditor.fitters.job import Code, Inexpressible, Job
+from auditor.fitters import glmmtmb, lme4, mgcv, mmrm, nlme, pymc, r_code, sas
+from auditor.fitters.job import LAPLACE, REML, WALD, Code, Inexpressible, Job, Package
+from auditor.model.covariance import Covariance
+from auditor.model.expressions import interaction_text, is_call, parts, r_text
+from auditor.model.kernels.by_level import FreeCorrelation, Toeplitz
+from auditor.model.kernels.spatial import Areal
+from auditor.recommender.protocol import Methods
 from auditor.study import Fitter
 from auditor.templating import fill
-from auditor.wording import listed
-
-
-@dataclass(frozen=True)
-class Package:
-    """A fitting package: its name in prose, the suffix of its scripts, and its translator."""
-
-    title: str
-    suffix: str
-    write: Callable[[Job, Model], Code]
-
+from auditor.wording import listed, printable
 
 # In order of preference.
 PACKAGES: dict[Fitter, Package] = {
-    "mmrm": Package("mmrm", ".R", mmrm.write),
-    "nlme": Package("nlme", ".R", nlme.write),
-    "glmmTMB": Package("glmmTMB", ".R", glmmtmb.write),
-    "mgcv": Package("mgcv", ".R", mgcv.write),
-    "pymc": Package("PyMC", ".py", pymc.write),
-    "sas": Package("SAS", ".sas", sas.write),
+    "lme4": lme4.PACKAGE,
+    "mmrm": mmrm.PACKAGE,
+    "nlme": nlme.PACKAGE,
+    "glmmTMB": glmmtmb.PACKAGE,
+    "mgcv": mgcv.PACKAGE,
+    "pymc": pymc.PACKAGE,
+    "sas": sas.PACKAGE,
 }
 SUFFIXES = (".R", ".py", ".sas")
 
@@ -53,97 +49,140 @@ class Script:
     support: tuple[Support, ...]
 
 
-def _attempt(fitter: Fitter, job: Job, model: Model) -> Code | str:
+@dataclass(frozen=True)
+class Entry:
+    """One model of a script: its code, or why the package has none."""
+
+    role: str
+    model: str
+    code: Code | None
+    obstacle: str | None
+
+
+def _attempt(fitter: Fitter, job: Job, covariance: Covariance) -> Code | str:
     try:
-        return PACKAGES[fitter].write(job, model)
+        return PACKAGES[fitter].write(job, covariance)
     except Inexpressible as reason:
         return str(reason)
 
 
-def _others(job: Job, model: Model) -> str:
+def _others(job: Job, covariance: Covariance) -> str:
     able = [
         f"{package.title} (--fitter {fitter})"
         for fitter, package in PACKAGES.items()
-        if isinstance(_attempt(fitter, job, model), Code)
+        if isinstance(_attempt(fitter, job, covariance), Code)
     ]
     return f"{listed(able)} can." if able else "None of the packages that this audit writes for can."
 
 
-def script(job: Job, models: Sequence[tuple[str, Model]], *, suffix: str | None = None, data: str = "fit") -> Script:
-    """Write the script for some models, each with its role, in the chosen package or the best for the first model.
+def _preferred(job: Job, suffix: str | None) -> list[Fitter]:
+    chosen, main = job.measured.study.analysis.fitter, job.models[0].covariance
+    wanted = [
+        fitter
+        for fitter, package in PACKAGES.items()
+        if chosen in (None, fitter) and (suffix is None or suffix.lower() == package.suffix.lower())
+    ]
+    if not wanted and chosen:
+        raise ModelError(f"--fitter {chosen} writes {PACKAGES[chosen].suffix} files, not {suffix}.")
+    # mmrm is made for matrices by visit. For anything else, more people have the other packages.
+    if not (main.has(FreeCorrelation, Toeplitz) or any(term.heterogeneous for term in main)):
+        wanted.sort(key=lambda fitter: fitter == "mmrm")
+    return wanted
+
+
+def script(job: Job, roles: Sequence[str], *, suffix: str | None = None, data: str = "fit") -> Script:
+    """Write the script for the job's models, each with its role, in the chosen package or the best for the first.
 
     A ``suffix`` limits the choice to one language, and makes it an error if nothing can be written.
     """
-    study, main = job.survey.study, models[0][1]
+    main, wanted = job.models[0].covariance, _preferred(job, suffix)
     attempts = {fitter: _attempt(fitter, job, main) for fitter in PACKAGES}
     support = tuple(Support(fitter, found if isinstance(found, str) else None) for fitter, found in attempts.items())
-    wanted = [
-        f
-        for f in PACKAGES
-        if study.fitter in (None, f) and (suffix is None or suffix.lower() == PACKAGES[f].suffix.lower())
-    ]
-    if not wanted and study.fitter:
-        raise ModelError(f"--fitter {study.fitter} writes {PACKAGES[study.fitter].suffix} files, not {suffix}.")
-    if not main.find("unstructured", "toeplitz") and not any(term.heterogeneous for term in main):
-        wanted.sort(key=lambda fitter: fitter == "mmrm")
-    fitter = next((f for f in wanted if isinstance(attempts[f], Code)), None)
+    fitter = next((one for one in wanted if isinstance(attempts[one], Code)), None)
     if fitter is None:
-        reasons = "; ".join(f"{PACKAGES[f].title} {attempts[f]}" for f in wanted)
+        reasons = "; ".join(f"{PACKAGES[one].title} {attempts[one]}" for one in wanted)
         message = f"Cannot write {main}: {reasons}. {_others(job, main)}"
         if suffix:
             raise ModelError(message)
         return Script(None, None, None, message, support)
 
     package, entries = PACKAGES[fitter], []
-    for role, model in models:
-        found = attempts[fitter] if model is main else _attempt(fitter, job, model)
-        obstacle = f"{package.title} {found}. {_others(job, model)}" if isinstance(found, str) else None
-        entries.append({"role": role, "model": str(model), "code": None if obstacle else found, "obstacle": obstacle})
-    columns = [job.column(index) for index in job.indices(model for _, model in models)]
-    groups = {job.column(f"group:{group.name}"): group.name for group in job.survey.design.groups}
+    for role, model in zip(roles, job.models, strict=True):
+        found = attempts[fitter] if model.covariance is main else _attempt(fitter, job, model.covariance)
+        if isinstance(found, Code):
+            entries.append(Entry(role, str(model.covariance), found, None))
+        else:
+            entries.append(
+                Entry(role, str(model.covariance), None, f"{package.title} {found}. {_others(job, model.covariance)}")
+            )
+    filters = {
+        "comment": _comment,
+        "sas_comment": sas.comment,
+        "r_string": r_code.string,
+        "sas_string": sas.string,
+        "file_name": _file_name,
+    }
     text = fill(
-        f"code/script{package.suffix}.jinja",
-        study.templates,
-        {"comment": comment, "string": string, "sas_string": sas_string},
-        job=job,
+        f"scripts/script{package.suffix}.jinja",
+        job.measured.study.report.templates,
+        filters,
         fitter=fitter,
         entries=entries,
-        columns=list(dict.fromkeys(columns)),
-        terms={term.name for entry, (_, model) in zip(entries, models, strict=True) if entry["code"] for term in model},
-        renamed={
-            name: own
-            for name, own in (groups | {n: c.name for n, c in job.effects.items()}).items()
-            if name != own and name in (*columns, *job.effects)
-        },
-        crossed=next((term.partition(":")[2] for term in job.mean_terms(main) if ":" in term), None),
         data=data,
+        **_context(job, package, entries),
     )
     status = " It has not been executed, so check its log." if fitter == "sas" else ""
     return Script(fitter, package.suffix, text, f"The script is for {package.title}.{status}", support)
 
 
-def string(text: str) -> str:
-    """Return text as a string literal that R and Python read alike.
+def _context(job: Job, package: Package, entries: list[Entry]) -> dict[str, Any]:
+    """Return what a template needs beside the models. It looks in ``code`` to see which helpers are called."""
+    mean, table, response = job.models[0].mean, job.table, job.measured.design.stated.response
+    lines = [line for entry in entries if entry.code for line in (*entry.code.lines, *entry.code.estimates)]
+    context: dict[str, Any] = {"family": job.family, "outcome": table.outcome, "size": table.size and table.size.name}
+    context["has_outcome"] = bool(job.measured.study.roles.outcome)
+    declared = r_text(response) if response else job.measured.study.roles.outcome
+    context["outcome_is"] = declared if declared != table.outcome else None
+    if package.suffix == ".R":
+        tests = job.questions.tests
+        context |= {
+            "fixed": r_code.fixed_part(job),
+            "usual": r_code.usual_values(job),
+            "contrasts": {label: r_code.contrast(job, combination) for label, combination in job.contrasts},
+            # With aliased columns, only these terms have a test that does not depend on which are dropped.
+            "tested": [
+                i + 1 for i, test in enumerate(tests) if not test.aliased and (test.is_type_three or test is tests[-1])
+            ],
+            "untested": [interaction_text(test.term) for test in tests[:-1] if test.aliased or not test.is_type_three],
+            "splines": any(is_call(part, "ns", "bs") for variable in mean.variables for part in parts(variable))
+            or any("ns(" in line or "bs(" in line for line in lines if "correlations(" not in line),
+            "areal": any(model.covariance.has(Areal) for model in job.models),
+            "longest": _longest_separations(job),
+        }
+    elif package.suffix == ".py":
+        context |= {"mean": pymc.columns(job, mean), "intercept": mean.intercept, "contrasts": pymc.contrasts(job)}
+        lines += context["mean"]
+    return context | {"code": "\n".join(lines), "columns": table.named_in(lines)}
 
-    Examples
-    --------
-    >>> print(string('жен "1"'))
-    "жен \\"1\\""
-    """
-    return json.dumps(text, ensure_ascii=False)
+
+def _longest_separations(job: Job) -> dict[str, float]:
+    terms = [term for model in job.models for term in model.covariance]
+    scales = {f"{term.label}.{name}": job.points.scale(axis) for term in terms for name, axis in term.decays.items()}
+    return {name: scale.long for name, scale in scales.items() if scale}
 
 
-def sas_string(text: str) -> str:
-    """Return text in single quotes, inside which SAS expands no macro."""
-    return "'" + text.replace("'", "''") + "'"
+def _comment(text: object) -> str:
+    """Return any text as one line of ASCII."""
+    return json.dumps(printable(str(text)))[1:-1].replace('\\"', '"')
 
 
-def comment(text: object) -> str:
-    """Return any text as one line of ASCII that can neither end a comment nor call a SAS macro.
+def _file_name(name: str) -> str:
+    """Return a file's name as a literal that R and Python read alike. Escapes would depend on the locale."""
+    return json.dumps(name, ensure_ascii=False)
 
-    Examples
-    --------
-    >>> print(comment("a*/b\\n%x;"))
-    a_/b\\n_x_
-    """
-    return json.dumps(str(text))[1:-1].replace('\\"', '"').translate(str.maketrans("*%&;", "____"))
+
+def methods_of(job: Job, fitter: Fitter | None) -> Methods:
+    """Return how the main model's script estimates and tests, or with no script, how that is usually done."""
+    if fitter is None:
+        return Methods(REML if job.family == "gaussian" else LAPLACE, WALD, "")
+    return PACKAGES[fitter].methods(job, job.models[0].covariance)

@@ -88,15 +88,17 @@ def _elapsed(dates: pd.DatetimeIndex, unit: str) -> Floats:
 
 def read_schedule(study: Study, *, study_days: bool) -> Planned | None:
     """Read ``--schedule 0,28±3,56``. A time without a window takes ``--window``, or else any visit nearest to it."""
-    if not study.schedule:
+    if not study.source.schedule:
         return None
     number = r"\d{1,15}(?:\.\d+)?"
     items = [
         re.fullmatch(rf"\s*(-?{number})\s*(?:(?:±|\+/?-)\s*({number}))?\s*", item, re.ASCII)
-        for item in study.schedule.split(",")
+        for item in study.source.schedule.split(",")
     ]
     planned = [
-        (float(m[1]), float(m[2]) if m[2] else np.inf if study.window is None else study.window) for m in items if m
+        (float(m[1]), float(m[2]) if m[2] else np.inf if study.source.window is None else study.source.window)
+        for m in items
+        if m
     ]
     if len(planned) < max(len(items), 2) or (np.diff([time for time, _ in planned]) <= 0).any():
         raise OptionError("--schedule needs two or more increasing times, such as 0,28,56 or 0,28±3,56±7.")

@@ -1,7 +1,8 @@
 """Read identifiers. They are text: 007 is not 7, and NA may be Namibia."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -29,10 +30,25 @@ def restrict(factor: Factor, kept: Ints | slice) -> Factor:
     return replace(factor, codes=recode(codes), labels=factor.labels[np.flatnonzero(np.bincount(codes))])
 
 
+def grouping_columns(table: Table, name: str) -> tuple[str, ...]:
+    """Return the column of that name or, for a name such as ``block:plot``, the columns that it combines."""
+    parts = [name] if table.find(name) or ":" not in name else [part.strip(" `") for part in name.split(":")]
+    return tuple(dict.fromkeys(table[part].name for part in parts))
+
+
+def crossing(parts: Sequence[Factor]) -> Factor:
+    """Return the combinations of some factors that occur."""
+    if len(parts) == 1:
+        return parts[0]
+    combined = reduce(lambda parent, child: nest(child, parent), parts)
+    columns = tuple(part.name for part in parts)
+    return replace(combined, name=":".join(columns), columns=columns)
+
+
 def nestings(table: Table, study: Study) -> list[tuple[str, str]]:
     """Read each ``--nested CHILD:PARENT``, parents before their children."""
     parents: dict[str, str] = {}
-    for text in study.nested:
+    for text in study.roles.nested:
         cuts = [(text[:i], text[i + 1 :]) for i, character in enumerate(text) if character == ":"]
         if not cuts:
             raise OptionError(f'Cannot read --nested "{text}". Write CHILD:PARENT.')

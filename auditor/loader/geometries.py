@@ -4,7 +4,6 @@ import importlib.util
 import io
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +61,13 @@ def attach_parquet_geometry(table: Table, data: bytes, metadata: bytes) -> None:
 def with_coordinates(table: Table, study: Study) -> tuple[Table, Study]:
     """Return a table of points with two more columns, and the study that takes them as its coordinates."""
     geometry = table.geometry
-    if geometry is None or study.x or study.lon or study.distances or not _all_are(geometry, "Point"):
+    if (
+        geometry is None
+        or study.roles.x
+        or study.roles.lon
+        or study.source.distances
+        or not _all_are(geometry, "Point")
+    ):
         return table, study
     if _stretches_distances(geometry.crs):
         table.notes.append("The map projection stretches distances, so they are measured on the globe.")
@@ -70,11 +75,11 @@ def with_coordinates(table: Table, study: Study) -> tuple[Table, Study]:
     east, north = (unused_name(name, table.names) for name in ("geometry.x", "geometry.y"))
     table = table.take(np.arange(len(table)), [from_series(east, geometry.x), from_series(north, geometry.y)])
     if geometry.crs is not None and geometry.crs.is_geographic:
-        return table, replace(study, lon=east, lat=north)
-    unit = study.distance_unit
+        return table, study.with_options(lon=east, lat=north)
+    unit = study.source.distance_unit
     if unit is None and geometry.crs is not None:
         unit = geometry.crs.axis_info[0].unit_name.replace("metre", "m").replace("kilom", "km")
-    return table, replace(study, x=east, y=north, distance_unit=unit)
+    return table, study.with_options(x=east, y=north, distance_unit=unit)
 
 
 def _stretches_distances(crs: Any) -> bool:
@@ -90,12 +95,12 @@ def _stretches_distances(crs: Any) -> bool:
 def polygons_of(table: Table, study: Study) -> Table | None:
     """Return the table if its geometry gives the neighbours of the sites. Note a geometry that serves nothing."""
     geometry = table.geometry
-    if geometry is None or _all_are(geometry, "Point") or study.adjacency:
+    if geometry is None or _all_are(geometry, "Point") or study.source.adjacency:
         return None
     if not _all_are(geometry, "(Multi)?Polygon"):
         table.notes.append(f"The geometry in {table.source} is not used, since it is not all points or all polygons.")
         return None
-    if not study.site:
+    if not study.roles.site:
         table.notes.append(f"The polygons in {table.source} are not used. Name their labels with --site.")
         return None
     return table

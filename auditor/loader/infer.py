@@ -3,7 +3,8 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -44,7 +45,9 @@ class Inference:
     def __init__(self, table: Table, study: Study) -> None:
         self.table, self.study = table, study
         taken = {
-            names.squashed(name) for name in (study.outcome, study.treatment, study.trials, study.exposure) if name
+            names.squashed(name)
+            for name in (study.roles.outcome, *study.roles.treatment, study.roles.trials, study.roles.exposure)
+            if name
         }
         self.names = [
             n.strip() for n in table.names if n.strip() and len(table.find(n)) == 1 and names.squashed(n) not in taken
@@ -77,7 +80,7 @@ class Inference:
                 [
                     "auditor",
                     "report",
-                    self.study.table or "TABLE",
+                    self.study.source.table or "TABLE",
                     *(part for k, v in (settled | roles).items() for part in (f"--{k}", v)),
                 ]
             )
@@ -128,7 +131,7 @@ class Inference:
     def _time_codes(self, time: str) -> Ints:
         return self._codes(time) if time in self.names else combine(*map(self._codes, time.split(",")))
 
-    def _units(self) -> Ints | None:
+    def units(self) -> Ints | None:
         """Choose the subject and the site. Return the unit's codes, if units repeat."""
         rows = len(self.table)
         sites = [n for n in self._named(names.SITE_WORDS) if levels(self._codes(n)) > 1]
@@ -179,7 +182,8 @@ class Inference:
                 return min(keys, key=lambda n: levels(self._codes(n)))
         return None
 
-    def _time(self, unit: Ints | None) -> None:
+    def time(self, unit: Ints | None) -> None:
+        """Choose the time."""
         options = dict(self._times)
         if unit is not None:
             varying = {n: rank for n, rank in options.items() if not determines(unit, self._time_codes(n))}
@@ -293,16 +297,18 @@ class Inference:
 
     def everything(self) -> None:
         """Choose every role."""
-        unit = self._units()
-        self._time(unit)
-        if not (self.study.x or self.study.lon or self.study.sites):
+        unit = self.units()
+        self.time(unit)
+        if not (self.study.roles.x or self.study.roles.lon or self.study.source.sites):
             self.coordinates(unit)
         self._groups()
 
     def study_with_roles(self) -> Study:
         """Return the study with the chosen roles, and note the reasons."""
         self.table.notes.extend(choice.reason for choice in self.chosen)
-        return replace(self.study, **{role: column for choice in self.chosen for role, column in choice.roles.items()})
+        return self.study.with_options(
+            **{role: column for choice in self.chosen for role, column in choice.roles.items()}
+        )
 
 
 def _keys(labels: Ints, time: Ints) -> bool:
@@ -338,4 +344,17 @@ def infer_roles(table: Table, study: Study) -> Study:
             f"Cannot tell who, where or when from the columns of {table.source}: {listed(inference.names, 15)}.\n"
             "Name them with --subject, --site, --time, --x and --y, or --group. For one column per visit, use --wide."
         )
+    return inference.study_with_roles()
+
+
+def clear_roles(table: Table, study: Study) -> Study:
+    """Return the study with the subject, site, time and coordinates that leave no doubt, and no groups."""
+    inference, unit = Inference(table, study), None
+    with suppress(InputError):
+        unit = inference.units()
+    with suppress(InputError):
+        inference.time(unit)
+    if not (study.roles.x or study.roles.lon or study.source.sites):
+        with suppress(InputError):
+            inference.coordinates(unit)
     return inference.study_with_roles()

@@ -1,5 +1,6 @@
 """The loader's one entry: a file or frame and a study in, a design out."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,102 +8,139 @@ from typing import Any
 import pandas as pd
 
 from auditor.design import Design, Reading
-from auditor.errors import InputError, OptionError
+from auditor.errors import AuditorError, InputError, OptionError
+from auditor.loader.binding import Binder, names_columns, stated_columns, with_outcome_and_size
 from auditor.loader.build import Builder
-from auditor.loader.claim import is_formula, translate
-from auditor.loader.factors import nestings
+from auditor.loader.factors import grouping_columns, nestings
 from auditor.loader.formats import content_hash, frame_table, open_table
 from auditor.loader.geometries import polygons_of, with_coordinates
-from auditor.loader.infer import Inference, infer_roles
+from auditor.loader.infer import Inference, clear_roles, infer_roles
 from auditor.loader.labels import assignments
+from auditor.loader.locations import read_locations
+from auditor.loader.outcome import OutcomeCells, outcome_cells
 from auditor.loader.partitions import counted_table, is_partitioned
-from auditor.loader.plans import plan_table
-from auditor.loader.rows import Sieve, conditions
+from auditor.loader.rows import RowFilter, conditions
 from auditor.loader.shapes import lengthen
 from auditor.loader.table import Table
 from auditor.loader.times import time_columns
+from auditor.plans.plan import Plan
+from auditor.plans.tables import plan_table
 from auditor.study import Study
 
 _COORDINATES = ("x", "y", "lon", "lat")
-_SINGLE = ("subject", "site", "outcome", "treatment", "region", "trials", "exposure")
+_SINGLE = ("subject", "site", "outcome", "region", "trials", "exposure")
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """A design, the study with its roles as the table spells them, and the rows that were kept and any plan's table."""
+    """A design, the study with its roles as the table spells them, the outcome set aside, and any plan's table."""
 
     design: Design
     study: Study
-    builder: Builder
+    outcome: OutcomeCells | None
     implied: pd.DataFrame | None = None
 
 
 def load(study: Study, frame: Any = None) -> Loaded:
     """Read the study's table, or the frame given in its place."""
-    if study.plan and frame is None:
-        implied, study = plan_table(study)
-        loaded = load(study, implied)
-        drawn = (
-            [f"The table is one draw of the plan, with seed {study.plan.seed}."]
-            if study.plan and study.plan.random
-            else []
-        )
-        reading = replace(loaded.design.reading, source="the plan", notes=(*drawn, *loaded.design.reading.notes))
-        return replace(loaded, design=replace(loaded.design, reading=reading), implied=implied)
+    if study.source.plan and frame is None:
+        return _load_plan(study, study.source.plan)
     infer = not study.has_roles
-    folder = frame is None and study.table is not None and Path(study.table).is_dir()
-    if study.scheduler and not (folder or is_partitioned(frame)):
-        raise OptionError("--scheduler is for a folder of Parquet files, or a Dask frame.")
-    if folder or is_partitioned(frame):
-        source = "the partitioned table"
-        nested = [name for pair in study.nested for name in pair.split(":")]
-        table = counted_table(frame, study, [*_columns(study, None), *nested], conditions(study), source)
-    elif frame is not None:
-        table = frame_table(frame)
-    elif study.table is None:
-        raise OptionError('The study has no table and no [plan]. Add a line such as: table = "visits.csv"')
-    else:
-        table = open_table(study.table, _columns(study, None), sheet=study.sheet, encoding=study.encoding)
-    table = table.require_header().without_blank_rows(_columns(study, table))
+    table = _open(study, frame).require_header()
+    table = table.without_blank_rows(_columns(study, table))
     if not len(table):
         raise InputError(f"{table.source} has a header but no rows.")
-    if not study.sites:
+    if not study.source.sites:
         table, study = with_coordinates(table, study)
-    digest, wide = table.sha256, study.wide
-    if wide:
-        digest = digest or content_hash([table[name] for name in _columns(study, table)])
+    if study.source.wide:
+        table.sha256 = table.sha256 or content_hash([table[name] for name in _columns(study, table)])
         table, study = lengthen(table, study)
-    sieve = Sieve(table).where(study)
-    if infer:
-        study = infer_roles(sieve.table, study)
+    study = with_outcome_and_size(table, study)
+    rows = RowFilter(table).where(study)
+    if not infer:
+        return _build(table, rows, study, inferred=False)
+    if not names_columns(study):
+        return _build(table, rows, infer_roles(rows.table, study), inferred=True)
+
+    # The model's own columns are enough, so an inferred role may neither stop the audit nor cost it a row.
+    notes = list(table.notes)
+    fuller = None
+    with suppress(AuditorError):
+        fuller = _build(table, rows, clear_roles(rows.table, study), inferred=True)
+    if fuller and fuller.design.rows == int(rows.table.count.sum()):
+        return fuller
+    table.notes[:] = notes
+    plain = _build(table, rows, study, inferred=True)
+    return fuller if fuller and fuller.design.rows == plain.design.rows else plain
+
+
+def _load_plan(study: Study, plan: Plan) -> Loaded:
+    points, degrees = read_locations(plan.locations, study) if plan.locations else (None, False)
+    implied, options = plan_table(plan, points, degrees=degrees)
+    if study.source.schedule:
+        options.pop("schedule", None)
+    loaded = load(study.with_options(**options), implied)
+    drawn = [f"The table is one draw of the plan, with seed {plan.seed}."] if plan.random else []
+    reading = replace(loaded.design.reading, source="the plan", notes=(*drawn, *loaded.design.reading.notes))
+    return replace(loaded, design=replace(loaded.design, reading=reading), implied=implied)
+
+
+def _open(study: Study, frame: Any) -> Table:
+    source = study.source
+    folder = frame is None and source.table is not None and Path(source.table).is_dir()
+    if folder or is_partitioned(frame):
+        nested = [name for pair in study.roles.nested for name in pair.split(":")]
+        combined = [part for name in study.roles.group for part in (name, *name.split(":"))]
+        possible = [*combined, *stated_columns(study)]
+        return counted_table(frame, study, [*_columns(study, None), *nested], possible, conditions(study))
+    if source.scheduler:
+        raise OptionError("--scheduler is for a folder of Parquet files, or a Dask frame.")
+    if frame is not None:
+        return frame_table(frame)
+    if source.table is None:
+        raise OptionError('The study has no table and no [plan]. Add a line such as: table = "visits.csv"')
+    return open_table(source.table, _columns(study, None), sheet=source.sheet, encoding=source.encoding)
+
+
+def _build(table: Table, rows: RowFilter, study: Study, *, inferred: bool) -> Loaded:
     register, study = _register(study)
     study = _respelt(study, table, table if register is None else register)
     _check_roles(study)
-    digest = digest or content_hash([table[name] for name in _columns(study, table)])
-    if study.model and is_formula(study.model):
-        extended, study = translate(sieve.table, study)
-        sieve = Sieve(extended, sieve.exclusions)
-    builder = Builder(sieve, study, register, polygons_of(table, study))
-    return Loaded(builder.design(Reading(table.source, digest, int(table.count.sum()), inferred=infer)), study, builder)
+    binding, study = Binder(rows.table, study).bind()
+    used = dict.fromkeys([*_columns(study, table), *binding.variables])
+    digest = table.sha256 or content_hash([table[name] for name in used if table.find(name)])
+    builder = Builder(RowFilter(rows.table, rows.exclusions), study, binding, register, polygons_of(table, study))
+    design = builder.design(Reading(table.source, digest, int(table.count.sum()), inferred=inferred))
+    return Loaded(design, study, outcome_cells(builder.table, builder.row_filter.kept, study, binding.stated.response))
 
 
 def _columns(study: Study, table: Table | None) -> list[str]:
-    """Return the columns that the study names in its own table."""
-    single = [getattr(study, role) for role in (*_SINGLE, *(() if study.sites else _COORDINATES))]
-    time = [] if study.time is None else time_columns(table, study.time) if table is not None else study.time.split(",")
-    wide = assignments(study.wide, "--wide") if study.wide else ()
-    return [
-        name for name in (*single, *time, *study.group, *study.fixed, *wide, *conditions(study)) if name is not None
-    ]
+    """Return the columns that the study's roles name in its own table, or before that is open, surely name."""
+    roles = study.roles
+    names = [study.option(role) for role in (*_SINGLE, *(() if study.source.sites else _COORDINATES))]
+    if roles.time is not None:
+        names += roles.time.split(",") if table is None else time_columns(table, roles.time)
+    for group in roles.group:
+        if table is not None:
+            names += grouping_columns(table, group)
+        elif ":" not in group:
+            names.append(group)
+    names += [*roles.treatment, *roles.fixed]
+    names += assignments(study.source.wide, "--wide") if study.source.wide else ()
+    return [name for name in (*names, *conditions(study)) if name is not None]
 
 
 def _register(study: Study) -> tuple[Table | None, Study]:
-    if not study.sites:
+    if not study.source.sites:
         return None, study
-    wanted = [name for role in _COORDINATES if (name := getattr(study, role))]
-    register = open_table(study.sites, wanted, encoding=study.encoding).require_header().without_blank_rows(wanted)
+    wanted = [name for role in _COORDINATES if (name := study.option(role))]
+    register = (
+        open_table(study.source.sites, wanted, encoding=study.source.encoding)
+        .require_header()
+        .without_blank_rows(wanted)
+    )
     register, study = with_coordinates(register, study)
-    if not (study.x or study.lon):
+    if not (study.roles.x or study.roles.lon):
         inference = Inference(register, study)
         inference.coordinates()
         if not inference.chosen:
@@ -120,29 +158,28 @@ def _respelt(study: Study, table: Table, places: Table) -> Study:
         role: source[name].name
         for roles, source in ((_SINGLE, table), (_COORDINATES, places))
         for role in roles
-        if (name := getattr(study, role)) is not None
+        if (name := study.option(role)) is not None
     }
-    if study.time is not None:
-        spelt["time"] = ",".join(table[name].name for name in time_columns(table, study.time))
+    if study.roles.time is not None:
+        spelt["time"] = ",".join(table[name].name for name in time_columns(table, study.roles.time))
     # A column in --nested groups the rows, whether or not it is also named as a group.
-    groups = [
-        table[name].name
-        for name in (*study.group, *(name for pair in nestings(table, study) for name in reversed(pair)))
-    ]
+    groups = [":".join(grouping_columns(table, name)) for name in study.roles.group]
+    groups += [name for pair in nestings(table, study) for name in reversed(pair)]
     spelt["group"] = tuple(
         name for name in dict.fromkeys(groups) if name not in (spelt.get("subject"), spelt.get("site"))
     )
-    spelt["fixed"] = tuple(dict.fromkeys(table[name].name for name in study.fixed))
-    return replace(study, **spelt)
+    for role in ("treatment", "fixed"):
+        spelt[role] = tuple(dict.fromkeys(table[name].name for name in study.option(role)))
+    return study.with_options(**spelt)
 
 
 def _check_roles(study: Study) -> None:
     taken: dict[str, str] = {}
-    for role in ("subject", "site", "time", *(() if study.sites else _COORDINATES), "outcome"):
-        if (name := getattr(study, role)) and taken.setdefault(name, role) != role:
+    for role in ("subject", "site", "time", *(() if study.source.sites else _COORDINATES), "outcome"):
+        if (name := study.option(role)) and taken.setdefault(name, role) != role:
             raise OptionError(f'The column "{name}" cannot be both --{taken[name]} and --{role}.')
-    if study.outcome in (*study.group, *study.fixed, study.treatment or ""):
-        raise OptionError(f'The outcome "{study.outcome}" cannot also be a group or a fixed effect.')
+    if study.roles.outcome in (*study.roles.group, *study.roles.fixed, *study.roles.treatment):
+        raise OptionError(f'The outcome "{study.roles.outcome}" cannot also be a group or a fixed effect.')
     for option, needed in (
         ("adjacency", "site"),
         ("distances", "site"),
@@ -150,5 +187,5 @@ def _check_roles(study: Study) -> None:
         ("schedule", "time"),
         ("from_first_visit", "time"),
     ):
-        if getattr(study, option) and not getattr(study, needed):
+        if study.option(option) and not study.option(needed):
             raise OptionError(f"--{option.replace('_', '-')} needs --{needed}: name that column too.")

@@ -78,7 +78,7 @@ _KEY_WORDS = ("id", "code", "no", "nr", "num", "number", "name", "names", "key",
 # Names of a time index, by how surely they mean elapsed time.
 _TIME_NAMES = (
     r"t|time|times|timestamp|datetime|date|datum|eventdate|adt|adtm|[a-z]{2}dtc|ady|(?!visit)[a-z]{2}dy"
-    r"|(study|visit|obs|sample|survey)?(days?|weeks?|months?|years?|yr|hours?|minutes?|date|time)",
+    r"|(study|visit|obs|sample|measured)?(days?|weeks?|months?|years?|yr|hours?|minutes?|date|time)",
     r"visit|avisit|avisitn|visitnum|visitdy|wave|period|occasion|session|round|timepoint|cycle",
 )
 _TIME_WORDS = {

@@ -21,13 +21,15 @@ _Labelled = tuple[list[str], list[str], list[str]]
 
 def read_edges(site: Factor, study: Study, polygons: Table | None = None) -> tuple[Ints, Remark | None]:
     """Return each pair of neighbouring sites once, and a remark on listed areas that have no data."""
-    path = Path(study.adjacency or "the table")
+    path = Path(study.source.adjacency or "the table")
     if polygons is not None:
         first, second, areas = _touching(polygons, site, study)
     elif path.suffix.lower() == ".gal":
-        first, second, areas = parse_gal(decode(read_bytes(str(path)), path.name, study.encoding).decode(), path.name)
+        first, second, areas = parse_gal(
+            decode(read_bytes(str(path)), path.name, study.source.encoding).decode(), path.name
+        )
     else:
-        table = open_table(str(path), encoding=study.encoding).without_blank_rows([])
+        table = open_table(str(path), encoding=study.source.encoding).without_blank_rows([])
         first, second, areas = _edge_list(table, site) if table.geometry is None else _touching(table, site, study)
     listed = pd.Index(areas).unique()
     unmatched = listed[~listed.isin(site.labels)]
@@ -114,7 +116,7 @@ def _touching(table: Table, site: Factor, study: Study) -> _Labelled:
     if not table.geometry.geom_type.dropna().str.contains("Polygon").all():
         raise InputError(f"{table.source} must hold polygons only. For points, give it as --sites.")
     key = table[key_column(table, site.labels, site.name, study)]
-    one_each = np.unique(key.codes, return_index=True)[1] if study.adjacency is None else slice(None)
+    one_each = np.unique(key.codes, return_index=True)[1] if study.source.adjacency is None else slice(None)
     labels, shapes = key.labelled[key.codes[one_each]], table.geometry.iloc[one_each].make_valid()
     a, b = shapes.sindex.query(shapes, predicate="intersects")
     return labels[a].tolist(), labels[b].tolist(), labels.tolist()

@@ -23,9 +23,9 @@ def matches(text: "pd.Index[str]", pattern: str) -> Mask:
 
 def declared_missing(column: Column, study: Study) -> Mask:
     """Mark the distinct values that the user declared missing; −99 also covers −99.0."""
-    if not study.missing:
+    if not study.source.missing:
         return np.zeros(len(column.values), dtype=bool)
-    codes = [code.strip() for code in study.missing]
+    codes = [code.strip() for code in study.source.missing]
     plain = column.text.str.replace(r"[.,]0+$", "", regex=True)
     return np.asarray(column.text.isin(codes) | plain.isin(codes) | column.labelled.isin(codes), dtype=bool)
 
@@ -54,12 +54,12 @@ def parse_numbers(table: Table, column: Column, study: Study) -> tuple[Floats, M
 def _from_text(table: Table, column: Column, missing: Mask, study: Study) -> Floats:
     text = column.text
     readable = matches(text, _PLAIN)
-    if study.decimal == "comma" or not (readable | missing).all():
+    if study.source.decimal == "comma" or not (readable | missing).all():
         text = text_index(pc.utf8_normalize(pa.array(text, pa.string()), "NFKC"))
         text = text.str.replace("−", "-").str.replace("(\\d)[ \u00a0\u202f'’](\\d{3})", r"\1\2", regex=True)
         text = text.str.replace("(\\d)[ \u00a0\u202f'’](\\d{3})", r"\1\2", regex=True)
         point, comma = matches(text, _POINT) & ~missing, matches(text, _COMMA) & ~missing
-        mark = study.decimal
+        mark = study.source.decimal
         if mark is None and point.sum() == comma.sum():
             if not table.commas_are_decimal:
                 unsure = point & comma & np.asarray(text.str.contains(",", regex=False), dtype=bool)

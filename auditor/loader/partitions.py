@@ -13,6 +13,8 @@ from auditor.loader.numbers import absent
 from auditor.loader.opening import reading
 from auditor.loader.rows import selected
 from auditor.loader.table import Table, from_series
+from auditor.model.expressions import columns_in
+from auditor.notation.texts import read_statement
 from auditor.study import Study
 
 MAX_CELLS = 50_000_000
@@ -24,34 +26,40 @@ def is_partitioned(frame: Any) -> bool:
     return hasattr(frame, "map_partitions") and hasattr(frame, "npartitions")
 
 
-def counted_table(frame: Any, study: Study, wanted: list[str], filters: dict[str, list[str]], source: str) -> Table:
+def counted_table(
+    frame: Any, study: Study, wanted: list[str], possible: list[str], filters: dict[str, list[str]]
+) -> Table:
     """Return the distinct combinations of the wanted columns, each with its rows and its first row.
 
-    ``frame`` is a Dask frame, or None for the study's Parquet folder.
+    ``frame`` is a Dask frame, or None for the study's Parquet folder. The ``possible`` columns are kept if
+    they are there.
     """
-    if not study.has_roles or study.wide:
+    source = "the partitioned table"
+    if not study.has_roles or study.source.wide:
         raise OptionError(
             "A partitioned table must be long, and needs its roles declared: --subject, --time and so on."
         )
     dataframe = optional("dask.dataframe", extra="cluster", purpose="Reading a partitioned table")
-    with _client(study.scheduler), reading(source, "a partitioned table"):
-        frame = dataframe.read_parquet(str(Path(study.table or "").absolute())) if frame is None else frame
+    with _client(study.source.scheduler), reading(source, "a partitioned table"):
+        frame = dataframe.read_parquet(str(Path(study.source.table or "").absolute())) if frame is None else frame
         header = Table(source, [str(name) for name in frame.columns], lambda positions: [])
-        stored = {name: frame.columns[header.position(name)] for name in wanted}
+        stored = {name: frame.columns[header.position(name)] for name in (*wanted, *filter(header.find, possible))}
+        response = read_statement(study.analysis.model, study.analysis.mean).response
+        outcome = study.roles.outcome or (columns_in(response)[0].name if response and columns_in(response) else "")
         frame = frame[list(dict.fromkeys(stored.values()))]
         offsets = np.cumsum([1, *frame.map_partitions(len).compute()])
         if offsets[-1] == 1:
             raise InputError(f"{source} has no rows.")
         task = (
             study,
-            stored.get(study.outcome or ""),
+            stored.get(outcome),
             {stored[name]: values for name, values in filters.items()},
             offsets,
         )
         meta = _count_partition(frame._meta, *task, partition_info={"number": 0})
         cells = frame.map_partitions(_count_partition, *task, meta=meta, enforce_metadata=False)
         # Once a unit's cells share a partition, each partition can be finished by itself.
-        key = stored.get(study.subject or study.site or "") or list(frame.columns)
+        key = stored.get(study.roles.subject or study.roles.site or "") or list(frame.columns)
         cells = cells.shuffle(on=key, ignore_index=True).map_partitions(_merge, meta=meta, enforce_metadata=False)
         if offsets[-1] > MAX_CELLS and (total := int(cells.map_partitions(len).compute().sum())) > MAX_CELLS:
             raise InputError(
@@ -60,7 +68,7 @@ def counted_table(frame: Any, study: Study, wanted: list[str], filters: dict[str
             )
         reduced = cells.compute().sort_values(_ROW)
     table = frame_table(reduced.drop(columns=[_COUNT, _ROW]).reset_index(drop=True), source)
-    if header.find("geometry") and not (study.x or study.lon):
+    if header.find("geometry") and not (study.roles.x or study.roles.lon):
         table.notes.append("The geometry of a partitioned table is not used; name columns that hold its coordinates.")
     table.stand_for(reduced[_ROW].to_numpy(), reduced[_COUNT].to_numpy())
     return table

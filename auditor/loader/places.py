@@ -19,14 +19,16 @@ MAX_MATRIX_SITES = 3000
 
 def read_points(table: Table, study: Study) -> Floats:
     """Return each row's coordinates, NaN where one is missing."""
-    if study.x:
-        east = read_numbers(table, study.x, study, "a coordinate")
-        return np.column_stack([east, read_numbers(table, study.y, study, "a coordinate") if study.y else 0 * east])
-    assert study.lon and study.lat
-    lon, lat = (read_numbers(table, name, study, "decimal degrees") for name in (study.lon, study.lat))
+    if study.roles.x:
+        east = read_numbers(table, study.roles.x, study, "a coordinate")
+        return np.column_stack(
+            [east, read_numbers(table, study.roles.y, study, "a coordinate") if study.roles.y else 0 * east]
+        )
+    assert study.roles.lon and study.roles.lat
+    lon, lat = (read_numbers(table, name, study, "decimal degrees") for name in (study.roles.lon, study.roles.lat))
     for name, bad, what in (
-        (study.lat, np.abs(lat) > 90, "latitude"),
-        (study.lon, (lon < -180) | (lon > 360), "longitude"),
+        (study.roles.lat, np.abs(lat) > 90, "latitude"),
+        (study.roles.lon, (lon < -180) | (lon > 360), "longitude"),
     ):
         if bad.any():
             swapped = not (np.abs(lon) > 90).any() and not (np.abs(lat) > 360).any() and bad.mean() > 0.5
@@ -42,13 +44,13 @@ def read_points(table: Table, study: Study) -> Floats:
 
 
 def _unit(study: Study) -> str:
-    return "km" if study.lon else study.distance_unit or UNKNOWN_DISTANCE_UNIT
+    return "km" if study.roles.lon else study.source.distance_unit or UNKNOWN_DISTANCE_UNIT
 
 
 def sites_from_points(points: Floats, study: Study) -> tuple[Factor, Space]:
     """Treat each distinct coordinate pair as a site."""
     codes = combine(points[:, 0], points[:, 1])
-    locations = Locations(points[representatives(codes)], geographic=bool(study.lon))
+    locations = Locations(points[representatives(codes)], geographic=bool(study.roles.lon))
     n = len(locations)
     numbered: pd.Index[Any] = pd.RangeIndex(n)
     return Factor("location", codes, numbered), Space(locations, np.arange(n), np.zeros(n), _unit(study))
@@ -58,7 +60,7 @@ def locate_sites(site: Ints, points: Floats, count: Ints | None, study: Study) -
     """Put each site at the record nearest to the median of its rows; every site must have one."""
     record = combine(site, points[:, 0], points[:, 1])
     distinct, rows = representatives(record), np.bincount(record, count)
-    site, recorded = site[distinct], Locations(points[distinct], geographic=bool(study.lon))
+    site, recorded = site[distinct], Locations(points[distinct], geographic=bool(study.roles.lon))
     first = np.flatnonzero(starts(site))
     halfway = np.cumsum(total := np.bincount(site, rows)) - total / 2
     orders = [np.lexsort((axis, site)) for axis in recorded.cartesian.T]
@@ -77,8 +79,8 @@ def locate_sites(site: Ints, points: Floats, count: Ints | None, study: Study) -
 
 def key_column(table: Table, labels: "pd.Index[str]", site: str, study: Study) -> str:
     """Return the column of a register, or of polygons, that holds the site labels."""
-    if study.site_key:
-        return study.site_key
+    if study.source.site_key:
+        return study.source.site_key
     if table.find(site):
         return site
     columns = table.load(range(len(table.names)))
@@ -109,8 +111,8 @@ def register_points(register: Table, site: Factor, study: Study) -> tuple[Ints, 
 
 def given_distances(site: Factor, study: Study) -> Space:
     """Read a square table whose header and first column hold the site labels."""
-    assert study.distances
-    table = open_table(study.distances, encoding=study.encoding).without_blank_rows([])
+    assert study.source.distances
+    table = open_table(study.source.distances, encoding=study.source.encoding).without_blank_rows([])
     if len(table) > MAX_MATRIX_SITES:
         raise InputError(
             f"{table.source} has {len(table):,} sites; the limit for a distance matrix is {MAX_MATRIX_SITES:,}."

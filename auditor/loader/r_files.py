@@ -112,7 +112,8 @@ class _Reader:
         numbers = np.ma.filled(item.value.astype(float), np.nan)
         if "factor" in classes:
             levels = np.array([None, *self._read(item, "levels")], dtype=object)
-            return from_series(name, pd.Series(levels[np.nan_to_num(numbers).astype(int)], dtype="string[pyarrow]"))
+            labels = pd.Series(levels[np.nan_to_num(numbers).astype(int)], dtype="string[pyarrow]")
+            return replace(from_series(name, labels), levels=[level or "" for level in levels[1:]])
         if item.info.type.name == "LGL":
             return from_series(name, pd.Series(numbers).astype("boolean"))
         return self._measured(from_series(name, pd.Series(self._without_missing_codes(item, numbers))), item)

@@ -13,7 +13,7 @@ from auditor.wording import listed, quoted
 def conditions(study: Study) -> dict[str, list[str]]:
     """Return the values that ``--where`` allows in each column."""
     allowed: dict[str, list[str]] = {}
-    for condition in study.where:
+    for condition in study.source.where:
         column, equals, value = condition.partition("=")
         if not equals or not column.strip():
             raise OptionError(f'Cannot read --where "{condition}". Write COL=VALUE.')
@@ -27,7 +27,7 @@ def selected(column: Column, values: list[str]) -> Mask:
     return np.asarray(column.text.isin(spellings) | column.labelled.isin(values), dtype=bool)[column.codes]
 
 
-class Sieve:
+class RowFilter:
     """The rows of a table that are still in, and why the others are out."""
 
     def __init__(self, table: Table, exclusions: tuple[Exclusion, ...] = ()) -> None:
@@ -49,12 +49,12 @@ class Sieve:
         """An index of the rows that are in."""
         return np.flatnonzero(~self._out) if self._out.any() else slice(None)
 
-    def narrowed(self) -> "Sieve":
-        """Return a sieve over just the rows that are in, so that no other is parsed."""
+    def narrowed(self) -> "RowFilter":
+        """Return a row_filter over just the rows that are in, so that no other is parsed."""
         kept = self.kept
-        return self if isinstance(kept, slice) else Sieve(self.table.take(kept), self.exclusions)
+        return self if isinstance(kept, slice) else RowFilter(self.table.take(kept), self.exclusions)
 
-    def where(self, study: Study) -> "Sieve":
+    def where(self, study: Study) -> "RowFilter":
         """Apply the user's filter. Values for one column are alternatives; all columns must match."""
         for name, values in conditions(study).items():
             column = self.table[name]

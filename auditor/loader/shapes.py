@@ -1,7 +1,5 @@
 """Bring a wide table to one row per observation."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -15,8 +13,8 @@ from auditor.wording import count
 
 def lengthen(table: Table, study: Study) -> tuple[Table, Study]:
     """Return a wide table with one row per visit, and the study that reads it."""
-    assert study.wide
-    visits = assignments(study.wide, "--wide")
+    assert study.source.wide
+    visits = assignments(study.source.wide, "--wide")
     if len(set(visits.values())) < len(visits):
         raise OptionError("--wide gives two columns the same time. Audit one outcome at a time.")
     columns, n, k = [table[name] for name in visits], len(table), len(visits)
@@ -35,10 +33,10 @@ def lengthen(table: Table, study: Study) -> tuple[Table, Study]:
     ]
     table.notes.append(
         f"{count(n, 'wide row')} are read as {n * k:,} rows, one per visit."
-        + ("" if study.subject else " Each wide row is a subject.")
+        + ("" if study.roles.subject else " Each wide row is a subject.")
     )
     long = table.take(row, extra)
     for column in columns:
         # The wide columns are outcomes, so they must not serve to tell repeated rows apart.
         long.names[table.position(column.name)] = ""
-    return long, replace(study, wide=None, time=time, outcome=outcome, subject=study.subject or subject)
+    return long, study.with_options(wide=None, time=time, outcome=outcome, subject=study.roles.subject or subject)

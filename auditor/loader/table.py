@@ -21,6 +21,7 @@ from auditor.wording import quoted
 
 MAX_COLUMNS = 20_000
 MAX_CELL_LENGTH = 100_000
+MOST_ORDERED_LEVELS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class Column:
     ----------
     value_labels
         Labels by stored value.
+    levels
+        The labels in order, where the source calls the column a factor.
     unit, on_calendar
         The unit of time that the numbers count, and whether they count it from a fixed date.
     """
@@ -39,6 +42,7 @@ class Column:
     codes: Ints
     values: "pd.Index[Any]"
     value_labels: Mapping[Any, str] = field(default_factory=dict)
+    levels: Sequence[str] | None = None
     unit: str | None = None
     on_calendar: bool = False
 
@@ -125,7 +129,9 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 def from_series(name: str, series: "pd.Series[Any]") -> Column:
     """Return a pandas column as codes."""
     if isinstance(series.dtype, pd.CategoricalDtype):
-        series = series.astype(object) if series.hasnans else series.astype(series.cat.categories.dtype)
+        categories = series.cat.categories
+        column = from_series(name, series.astype(object if series.hasnans else categories.dtype))
+        return replace(column, levels=[as_text(one) for one in categories[:MOST_ORDERED_LEVELS]])
     try:
         codes, values = pd.factorize(series, use_na_sentinel=False)
     except (TypeError, pa.ArrowException):

@@ -49,22 +49,22 @@ def read_times(table: Table, time: str, study: Study) -> Times:
     names = time_columns(table, time)
     column = joined(table, names, study) if len(names) > 1 else table[time]
     missing = absent(column, study)
-    if column.unit and not (study.time_format or study.time_labels):
+    if column.unit and not (study.source.time_format or study.source.time_labels):
         return _in_stored_unit(table, column, study)
-    if not (study.time_format or study.time_labels) and column.values.dtype.kind not in "Mm":
+    if not (study.source.time_format or study.source.time_labels) and column.values.dtype.kind not in "Mm":
         column = respelt(column, missing)
     if column.values.dtype.kind == "M" or isinstance(column.values, pd.PeriodIndex):
         return _dated(column, typed_moments(column.values.where(~missing)), missing, study)
     if column.values.dtype.kind == "m":
         unit = _elapsed_unit(study)
         return Times(column.name, column.codes, np.asarray(column.values.to_numpy() / _DAY / DAYS[unit]), unit)
-    if study.time_labels or _labels_give_times(column, missing):
+    if study.source.time_labels or _labels_give_times(column, missing):
         return _labelled(table, column, missing, study)
 
     numbers, words_among = parse_numbers(table, column, study)
-    mostly_numbers = not study.time_format and words_among.sum() <= np.isfinite(numbers).sum()
-    if study.time_format or words_among.any() or _compact_dates(numbers):
-        if moments := parse_dates(table, column, missing, study.time_format):
+    mostly_numbers = not study.source.time_format and words_among.sum() <= np.isfinite(numbers).sum()
+    if study.source.time_format or words_among.any() or _compact_dates(numbers):
+        if moments := parse_dates(table, column, missing, study.source.time_format):
             return _dated(column, moments, missing, study)
         if not mostly_numbers:
             return _labelled(table, column, missing, study)
@@ -112,7 +112,7 @@ def _numeric(column: Column, numbers: Floats, study: Study) -> Times:
     known = numbers[np.isfinite(numbers)]
     if (
         "date" in words(column.name)
-        and not study.time_unit
+        and not study.source.time_unit
         and len(known)
         and 3000 < known.min() <= known.max() < 80_000
     ):
@@ -133,9 +133,13 @@ def _numeric(column: Column, numbers: Floats, study: Study) -> Times:
         else None
     )
     times = Times(
-        column.name, column.codes, numbers, study.time_unit or implied or UNKNOWN_TIME_UNIT, on_calendar=on_calendar
+        column.name,
+        column.codes,
+        numbers,
+        study.source.time_unit or implied or UNKNOWN_TIME_UNIT,
+        on_calendar=on_calendar,
     )
-    if implied and not study.time_unit:
+    if implied and not study.source.time_unit:
         times.notes.append(f"Times are taken to be in {implied}, from the column's name.")
     if cdisc and (numbers < 0).any() and (numbers > 0).any() and not (numbers == 0).any():
         times.values, times.study_day = numbers - (numbers > 0), True
@@ -144,8 +148,8 @@ def _numeric(column: Column, numbers: Floats, study: Study) -> Times:
 
 def _labelled(table: Table, column: Column, missing: Mask, study: Study) -> Times:
     given = (
-        {k.casefold(): v for k, v in assignments(study.time_labels, "--time-labels").items()}
-        if study.time_labels
+        {k.casefold(): v for k, v in assignments(study.source.time_labels, "--time-labels").items()}
+        if study.source.time_labels
         else {}
     )
     numbers = parse_numbers(table, column, study)[0]
@@ -161,7 +165,7 @@ def _labelled(table: Table, column: Column, missing: Mask, study: Study) -> Time
     short = matches(column.labelled, r"[\d.]+ ?m")
     units = {one[1] for one, bare in zip(read, short, strict=True) if one and one[1] and not bare}
     if short.any():
-        beside = {*units, *filter(None, [study.time_unit])}
+        beside = {*units, *filter(None, [study.source.time_unit])}
         table.refuse(column, short & (not beside), "may be in minutes or months", "Say which with --time-unit.")
         meant = "minutes" if beside & {"seconds", "minutes", "hours"} else "months"
         read = [(one[0], meant) if one and bare else one for one, bare in zip(read, short, strict=True)]
@@ -174,10 +178,10 @@ def _labelled(table: Table, column: Column, missing: Mask, study: Study) -> Time
             step,
         )
     if units <= {"visits"}:
-        unit = study.time_unit or ("visits" if units else UNKNOWN_TIME_UNIT)
+        unit = study.source.time_unit or ("visits" if units else UNKNOWN_TIME_UNIT)
         values = [one[0] if one else np.nan for one in read]
     else:
-        unit = study.time_unit if study.time_unit in DAYS else min(units, key=DAYS.__getitem__)
+        unit = study.source.time_unit if study.source.time_unit in DAYS else min(units, key=DAYS.__getitem__)
         values = [convert(one[0], one[1], unit) if one else np.nan for one in read]
     if not given and _wraps(column, np.array(values), missing, DAYS.get(unit, 1)):
         table.refuse(
@@ -207,9 +211,9 @@ def _wraps(column: Column, values: Floats, missing: Mask, days_per_unit: float) 
 
 
 def _elapsed_unit(study: Study, default: str = "days") -> str:
-    if study.time_unit == "visits":
+    if study.source.time_unit == "visits":
         raise OptionError("The time column holds dates or durations, so --time-unit cannot be visits.")
-    return study.time_unit or default
+    return study.source.time_unit or default
 
 
 def _dated(column: Column, moments: Moments, missing: Mask, study: Study) -> Times:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -16,20 +16,19 @@ from auditor.arrays import (
     distinct_pairs,
     generator,
     levels,
-    recode,
     representatives,
     spread_out,
 )
 from auditor.design import DAYS, Design
-from auditor.estimability.cells import Cells
 from auditor.geometry import EARTH_RADIUS_KM, Locations
+from auditor.model.indices import Grouping, Index
+from auditor.model.points import Points
 
 Kind = Literal["visits", "sites", "revisits", "subjects"]
 # New sites are tried at these fractions of the assumed range from an existing one.
 SITE_OFFSETS = (0.05, 0.15, 0.4, 1.0)
 # New visits are tried at these fractions of a gap after a visit, and of the follow-up after its end.
 GAP_FRACTIONS, EXTENSIONS = (0.1, 0.25, 0.5), (0.25, 0.5, 1.0, 2.0)
-_TIMES = ("time", "aligned_time", "study_time", "since", "grid")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +42,11 @@ class Addition:
     records: Ints
     shift: Floats | float = 0.0
     place: tuple[float, float] | None = None
-    fresh: tuple[str, ...] = ()
+    fresh: tuple[Index, ...] = ()
     at: float | None = None
 
 
-def fresh_levels(codes: Ints, additions: Sequence[Addition], index: str) -> tuple[Mask, Ints]:
+def fresh_levels(codes: Ints, additions: Sequence[Addition], index: Index) -> tuple[Mask, Ints]:
     """Mark the new rows that get new levels of an index, and number those levels from zero."""
     owner = np.repeat(np.arange(len(additions)), [len(addition.records) for addition in additions])
     fresh = np.array([index in addition.fresh for addition in additions], dtype=bool)[owner]
@@ -55,35 +54,19 @@ def fresh_levels(codes: Ints, additions: Sequence[Addition], index: str) -> tupl
     return fresh, combine(owner[fresh], copied[fresh])
 
 
-def extended(cells: Cells, additions: Sequence[Addition]) -> Cells:
-    """Return the records followed by those of the additions."""
-    if not additions:
-        return cells
-    sizes = [len(addition.records) for addition in additions]
-    grown = cells.take(np.concatenate([np.arange(len(cells)), *(addition.records for addition in additions)]))
-    columns, locations, new = dict(grown.points.columns), grown.points.locations, slice(len(cells), None)
-    shift = np.concatenate([np.broadcast_to(a.shift, n) for a, n in zip(additions, sizes, strict=True)])
-    for name in columns.keys() & _TIMES:
-        columns[name][new] += shift
-    if "time" in columns and shift.any():
-        columns["period"] = recode(columns["time"].round(9))
-    for name in {name for addition in additions for name in addition.fresh}:
-        fresh, level = fresh_levels(cells.points.columns[name], additions, name)
-        columns[name][new][fresh] = levels(cells.points.columns[name]) + level
-    if locations and (places := [addition.place for addition in additions if addition.place]):
-        locations = Locations(np.vstack([locations.points, places]), locations.geographic)
-    rows = np.concatenate([cells.rows, np.ones(sum(sizes), dtype=cells.rows.dtype)])
-    return replace(grown, points=replace(grown.points, columns=columns, locations=locations), rows=rows)
-
-
 class Options:
     """The additions worth trying next, given those already chosen."""
 
     def __init__(
-        self, design: Design, cells: Cells, *, times: Floats | None, places: Floats | None, on_grid: bool
+        self, design: Design, points: Points, *, times: Floats | None, places: Floats | None, on_grid: bool
     ) -> None:
-        self.design, self.points, self.times, self.places, self.on_grid = design, cells.points, times, places, on_grid
-        self.columns, self.rng = cells.points.columns, generator()
+        self.design, self.points, self.times, self.places, self.on_grid = design, points, times, places, on_grid
+        self.columns, self.rng = points.columns, generator()
+
+    def _inside(self, index: Index) -> list[Index]:
+        """Return the groupings that are nested in one, whose levels are therefore new in a new level of it."""
+        known = [name for name in self.columns if name in ("unit", "subject", "site") or isinstance(name, Grouping)]
+        return [name for name in known if determines(self.columns[name], self.columns[index])]
 
     def visits(self, chosen: Sequence[Addition]) -> list[Addition]:
         """One more time, for every unit that is then in follow-up or that finished the schedule."""
@@ -155,7 +138,7 @@ class Options:
             0 if self.places is not None else 0.8 * reach * SITE_OFFSETS[0]
         )
         site_at = site[representatives(self.columns["location"])]
-        fresh = ("site", "location", "unit", *(("subject",) if self.design.subject else ()))
+        fresh = tuple(dict.fromkeys(("site", "location", "unit", *self._inside("site"), *self._inside("unit"))))
         found = []
         for index, place in zip(new[free], places[free].tolist(), strict=True):
             records = np.flatnonzero(
@@ -178,7 +161,7 @@ class Options:
         free = [(s, float(times[j])) for s, j in drawn if (s, times[j]) not in taken][:most]
         return [Addition("revisits", first[[s]], at - float(time[first[s]]), at=at) for s, at in free]
 
-    def more(self, index: str, n: int) -> list[Addition]:
+    def more(self, index: Index, n: int) -> list[Addition]:
         """Return ``n`` new levels of an index, each like an existing one, taking the arms in turn."""
         codes = self.columns[index]
         order = np.argsort(codes, kind="stable")
@@ -188,7 +171,5 @@ class Options:
         by_arm = np.argsort(arm, kind="stable")
         turn = np.empty(len(arm))
         turn[by_arm] = np.arange(len(arm)) - np.searchsorted(arm[by_arm], arm[by_arm])
-        # Whatever is nested in a new level is new too.
-        inside = [name for name in self.columns if name in ("unit", "subject", "site") or name.startswith("group:")]
-        fresh = (index, *(name for name in inside if name != index and determines(self.columns[name], codes)))
+        fresh = tuple(dict.fromkeys((index, *self._inside(index))))
         return [Addition("subjects", members[i], fresh=fresh) for i in np.resize(shuffled[np.lexsort((arm, turn))], n)]

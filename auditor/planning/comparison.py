@@ -1,18 +1,18 @@
 """Designs side by side, under one model and one set of assumptions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from auditor.covariance.model import Model
-from auditor.covariance.parse import parse_model
 from auditor.design import Design
 from auditor.errors import ModelError, OptionError
 from auditor.estimability.verdict import WEAK_SE
-from auditor.pipeline import Audit, Progress, run
+from auditor.model.covariance import Covariance
+from auditor.pipeline import Audit, AuditedDesign, Progress, declared_covariance, run
 from auditor.study import Study
 from auditor.version import SCHEMA_VERSION
-from auditor.wording import listed, number, percent, quoted, rounded
+from auditor.wording import listed, number, percent, quoted
 
 Aim = Literal["covariance", "mean", "trend", "treatment"]
 AIMS: dict[Aim, str] = {
@@ -62,40 +62,53 @@ class Comparison:
     designs: tuple[Audit, ...]
 
 
-def common_model(designs: Sequence[tuple[Design, Study]]) -> Model:
+def under(design: Design, study: Study, covariance: Covariance | None) -> tuple[Design, Study]:
+    """Return a design and its study with another covariance declared, or none. Any stated mean stays."""
+    stated = replace(design.stated, covariance=covariance, written=None)
+    return replace(design, stated=stated), study.with_options(model=covariance and str(covariance))
+
+
+@contextmanager
+def _naming(audited: AuditedDesign) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        source = audited.audit.reading.source
+        raise ModelError(f"{source}: {error.for_command} Give a --model that suits every design.") from error
+
+
+def common_model(designs: Sequence[tuple[Design, Study]]) -> Covariance:
     """Return the declared model, or what all designs share of the first one's, with every value filled in."""
-    declared = {str(parse_model(study.model)) for _, study in designs if study.model}
+    described = [run(*under(design, study.with_options(no_forecast=True), None)) for design, study in designs]
+    declared: dict[str, Covariance] = {}
+    for (design, _), audited in zip(designs, described, strict=True):
+        with _naming(audited):
+            if covariance := declared_covariance(design, audited.points):
+                declared[str(covariance)] = covariance
     if len(declared) > 1:
         raise OptionError(f"The designs declare different models: {listed(sorted(declared))}. Give one with --model.")
-    described = [run(design, replace(study, model=None, no_forecast=True)) for design, study in designs]
     for part in ("time", "space"):
         if len(units := {getattr(w.audit, part).unit for w in described if getattr(w.audit, part)}) > 1:
             raise OptionError(
                 f"The designs measure {part} in different units: {listed(sorted(units))}. Declare one unit for all."
             )
-    model = parse_model(declared.pop()) if declared else None
+    model = next(iter(declared.values()), None)
     kept = []
-    for term in model or run(*designs[0]).models[0][1]:
+    for term in model or run(*designs[0]).model.covariance:
         try:
-            for workings in described:
-                Model((term,)).check(workings.points)
-        except ModelError as error:
+            for audited in described:
+                with _naming(audited):
+                    term.check(audited.points)
+        except ModelError:
             if model:
-                raise ModelError(
-                    f"{workings.audit.reading.source}: {error} Give a --model that suits every design."
-                ) from error
+                raise
         else:
             kept.append(term)
     if not kept:
         raise OptionError("The designs have no random term in common. Give a --model that suits them all.")
     # Values are typical of the first design, not its best case, which would favour it.
-    filled = Model(tuple(kept)).assume(described[0].points)
-    return Model(
-        tuple(
-            replace(new, values={k: v if old.values else rounded(v, 3) for k, v in new.values.items()})
-            for old, new in zip(kept, filled, strict=True)
-        )
-    )
+    filled = Covariance(tuple(kept)).assume(described[0].points)
+    return Covariance(tuple(old.assume_roundly(new, 3) for old, new in zip(kept, filled, strict=True)))
 
 
 def compare(
@@ -103,17 +116,17 @@ def compare(
 ) -> Comparison:
     """Audit each design under one model, family and set of values."""
     model, first = common_model(designs), designs[0][1]
-    if len({(study.family, study.prevalence, study.mean_count) for _, study in designs}) > 1:
+    if len({(study.analysis.family, study.analysis.prevalence, study.analysis.mean_count) for _, study in designs}) > 1:
         raise OptionError(
             "The designs assume different outcomes. Give one --family, with its --prevalence or --mean-count."
         )
-    if first.no_forecast:
+    if first.analysis.no_forecast:
         raise OptionError("A comparison rests on forecasts; leave out --no-forecast.")
     audits = [
-        run(design, replace(study, model=str(model), no_forecast=False), progress).audit for design, study in designs
+        run(*under(design, study.with_options(no_forecast=False), model), progress).audit for design, study in designs
     ]
     comparison = side_by_side(names, audits, aim)
-    planned = [study.plan is not None for _, study in designs]
+    planned = [study.source.plan is not None for _, study in designs]
     if len(designs) == 2 and sum(planned) == 1:
         return replace(comparison, shortfall=_shortfall(comparison, planned.index(True)))
     return comparison
@@ -162,7 +175,7 @@ def side_by_side(names: Sequence[str], audits: Sequence[Audit], aim: Aim | None)
 def _trade_off(names: Sequence[str], precision: tuple[Measure, ...], aim: Aim | None) -> str:
     leads: dict[tuple[str, ...], list[str]] = {}
     hopeless = all(value is None or value > WEAK_SE for value in precision[0].values)
-    for measure in precision[hopeless:]:
+    for measure in precision[1:] if hopeless else precision:
         if known := [value for value in measure.values if value]:
             best = tuple(
                 n for n, value in zip(names, measure.values, strict=True) if value and value <= (1 + TIE) * min(known)
@@ -174,7 +187,8 @@ def _trade_off(names: Sequence[str], precision: tuple[Measure, ...], aim: Aim | 
         else f"{listed(map(quoted, best))} {'is' if len(best) == 1 else 'are'} the most precise for {listed(what)}."
         for best, what in leads.items()
     ]
-    sentences += ["None can estimate every covariance parameter of this model."] * hopeless
+    if hopeless:
+        sentences.append("None can estimate every covariance parameter of this model.")
     chosen = next((best for best, what in leads.items() if aim and AIMS[aim] in what), None)
     if aim and chosen and len(chosen) < len(names):
         sentences.append(
@@ -217,3 +231,16 @@ def _shortfall(comparison: Comparison, plan: int) -> tuple[str, ...]:
                 f"{'larger' if achieved > planned else 'smaller'} than planned."
             )
     return tuple(lines) or ("The table matches its plan in effort and in precision.",)
+
+
+def read_against(study: Study, planned: Study) -> Study:
+    """Return a table's study with its plan's schedule and assumptions, where it has none of its own."""
+    plan = planned.source.plan
+    assert plan is not None
+    shared = {key: study.option(key) or planned.option(key) for key in ("time_unit", "distance_unit")}
+    if study.analysis.family == "gaussian" and planned.analysis.family != "gaussian":
+        shared |= {key: planned.option(key) for key in ("family", "prevalence", "mean_count")}
+    timed = study.roles.time or study.source.wide or not study.has_roles
+    if len(plan.visits) > 1 and timed and not study.source.schedule:
+        shared["schedule"] = ",".join(f"{time:f}" for time in plan.visits)
+    return study.with_options(**shared)

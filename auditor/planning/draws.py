@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from auditor.analyzers.features import survey
+from auditor.analyzers.features import measure
 from auditor.analyzers.indexing import index_records
-from auditor.covariance.parse import parse_model
 from auditor.design import Design
 from auditor.errors import ModelError
-from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.layout import THOROUGH
+from auditor.model.mean import Mean
+from auditor.notation.terms import parse_terms
 from auditor.pipeline import Audit, one_thread
+from auditor.recommender.choice import forecaster_for
 from auditor.recommender.findings import Code, Finding, ranked
 from auditor.study import Study
 from auditor.wording import listed
@@ -19,20 +20,22 @@ from auditor.wording import listed
 OTHER_DRAWS = 4
 
 
-def with_draws(audit: Audit, study: Study, others: Iterable[Design]) -> Audit:
+def with_draws(audit: Audit, mean: Mean, study: Study, others: Iterable[Design]) -> Audit:
     """Return the audit of a plan, saying what the same model gets in other draws of it."""
     if audit.model is None:
         return audit
-    model, verdicts = parse_model(audit.model.assumed), Counter[str]([audit.model.verdict])
+    model, verdicts = parse_terms(audit.model.assumed), Counter[str]([audit.model.verdict])
     with one_thread():
         for design in others:
-            points = index_records(survey(design, study))
+            measured = measure(design, study)
+            points = index_records(measured)
             try:
                 model.check(points)
+                forecaster = forecaster_for(measured, points, mean)
             except ModelError:
                 verdicts["impossible to index"] += 1
             else:
-                verdicts[Forecaster(design, study, points).judge(model, THOROUGH).errors.verdict] += 1
+                verdicts[forecaster.evaluate(model, THOROUGH).errors.verdict] += 1
     if len(verdicts) == 1:
         notes = (*audit.reading.notes, f"The verdict is the same in {verdicts.total()} draws.")
         return replace(audit, reading=replace(audit.reading, notes=notes))

@@ -2,21 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from auditor.analyzers.features import survey
+from auditor.analyzers.features import measure
 from auditor.analyzers.indexing import index_records
 from auditor.arrays import Array, levels
-from auditor.covariance.model import Model, Term
-from auditor.covariance.parse import parse_model
 from auditor.design import DAYS, Design, Factor
-from auditor.pipeline import Progress, Workings, run
+from auditor.model.covariance import Covariance
+from auditor.model.indices import Grouping, Index
+from auditor.model.presets import preset
+from auditor.notation.terms import parse_terms
+from auditor.pipeline import AuditedDesign, Progress, run
 from auditor.planning.additions import Addition, fresh_levels
-from auditor.planning.comparison import AIMS, Aim, Comparison, Proposal, side_by_side
+from auditor.planning.comparison import AIMS, Aim, Comparison, Proposal, side_by_side, under
 from auditor.study import Study
 from auditor.wording import count, listed, number, quantity, quoted
 
@@ -34,11 +35,11 @@ def improved_table(design: Design, study: Study, additions: Sequence[Addition]) 
     record = np.concatenate([np.repeat(np.arange(len(design)), design.count), *(a.records for a in additions)])
     sizes[0] = design.rows
     owner = np.repeat(np.arange(len(sizes)) - 1, sizes)
-    indices = {"subject": design.subject, "site": design.site if design.named_sites else None} | {
-        f"group:{g.name}": g for g in design.groups
-    }
+    indices: dict[Index, Factor | None] = {Grouping(name): factor for name, factor in design.groupings.items()}
+    indices |= {"subject": design.subject, "site": design.site if design.named_sites else None}
     table: dict[str, Array] = {}
-    for column in filter(None, (*design.factors, design.treatment, design.region, *design.fixed, design.size)):
+    columns = (*design.factors, *design.groupings.values(), *design.variables.values(), design.region, design.size)
+    for column in filter(None, columns):
         table[column.name] = (
             column.labels.to_numpy(dtype=object)[column.codes[record]]
             if isinstance(column, Factor)
@@ -47,16 +48,18 @@ def improved_table(design: Design, study: Study, additions: Sequence[Addition]) 
     for index, factor in indices.items():
         if factor and any(index in addition.fresh for addition in additions):
             fresh, level = fresh_levels(factor.codes, additions, index)
-            table[factor.name][design.rows :][fresh] = np.array(_fresh_labels(factor, levels(level)), dtype=object)[
-                level
-            ]
+            labels = np.array(_fresh_labels(factor, levels(level)), dtype=object)
+            table[factor.name] = factor.labels.to_numpy(dtype=object)[factor.codes[record]]
+            table[factor.name][design.rows :][fresh] = labels[level]
     if design.space and design.site and design.space.locations.matrix is None:
         places = design.space.locations.points[design.space.of_site[design.site.codes[record]]]
         for i, addition in enumerate(additions):
             places[owner == i] = addition.place or places[owner == i]
         table |= {
             name: axis
-            for name, axis in zip((study.x or study.lon, study.y or study.lat), places.T, strict=True)
+            for name, axis in zip(
+                (study.roles.x or study.roles.lon, study.roles.y or study.roles.lat), places.T, strict=True
+            )
             if name
         }
     clock = design.clock
@@ -75,43 +78,45 @@ def improved_table(design: Design, study: Study, additions: Sequence[Addition]) 
     reads: dict[str, Any] = dict.fromkeys(
         ("table", "plan", "sites", "outcome", "time_format", "time_labels", "sheet", "decimal")
     )
-    schedule = None if any(addition.kind == "visits" for addition in additions) else study.schedule
-    plain = replace(
-        study,
+    reads["mean"] = design.stated.mean and str(design.stated.mean)
+    if design.size:
+        reads["trials" if study.analysis.family == "binary" else "exposure"] = design.size.name
+    schedule = None if any(addition.kind == "visits" for addition in additions) else study.source.schedule
+    plain = study.with_options(
         **reads,
         where=(),
         missing=(),
         nested=(),
         from_first_visit=False,
         schedule=schedule,
-        window=study.window if schedule else None,
+        window=study.source.window if schedule else None,
     )
     timed = clock and clock.unit in (*DAYS, "visits")
-    return pd.DataFrame(table), replace(plain, time_unit=clock.unit) if clock and timed else plain  # type: ignore[arg-type]
+    return pd.DataFrame(table), plain.with_options(time_unit=clock.unit) if clock and timed else plain
 
 
 def before_and_after(
-    before: Workings, design: Design, study: Study, *, at_improved: bool, progress: Progress
+    before: AuditedDesign, design: Design, study: Study, *, at_improved: bool, progress: Progress
 ) -> Comparison:
     """Set a design beside its improved form, both at one set of assumed values.
 
     Undeclared values are the first design's best case or, ``at_improved``, the second's.
     """
     assert before.declared is not None and before.audit.model is not None
-    on_grid = "grid" in index_records(survey(design, study)).columns
+    on_grid = "grid" in index_records(measure(design, study)).columns
 
-    def for_both(model: Model) -> str:
+    def for_both(model: Covariance) -> Covariance:
         # Added visits can leave a grid too sparse to count as one. The OU process is AR(1) at any times.
         if not on_grid and (process := model.find("ar1")):
-            model = model.swap(process, Term("ou", process.values))
-        return str(model)
+            return model.swap(process, preset("ou", **process.values))
+        return model
 
     best = before.audit.model
     if at_improved and best.best_case:
-        best = run(design, replace(study, model=for_both(before.declared)), progress).audit.model or best
-    model = for_both(parse_model(best.assumed))
-    pairs = ((before.survey.design, before.survey.study), (design, study))
-    audits = [run(one, replace(own, model=model), progress).audit for one, own in pairs]
+        best = run(*under(design, study, for_both(before.declared)), progress).audit.model or best
+    model = for_both(parse_terms(best.assumed))
+    pairs = ((before.measured.design, before.measured.study), (design, study))
+    audits = [run(*under(one, own, model), progress).audit for one, own in pairs]
     return side_by_side(["now", "improved"], audits, None)
 
 
@@ -126,7 +131,7 @@ def proposals(
                 sum(len(a.records) for a in additions),
             ),
         )
-    private, clock, found = design.personal_sites and not study.identify, design.clock, []
+    private, clock, found = design.personal_sites and not study.report.identify, design.clock, []
     for addition in additions:
         if addition.place:
             what = (
@@ -167,12 +172,12 @@ def _counted(design: Design, additions: Sequence[Addition]) -> str:
         "visits": "visit time",
         "sites": "site",
         "revisits": "revisit",
-        "subjects": "level" if index.startswith("group:") else index,
+        "subjects": "level" if isinstance(index, Grouping) else str(index),
     }
     text = listed(
         count(n, f"more {nouns[kind]}") for kind, n in Counter(addition.kind for addition in additions).items()
     )
-    return f"{text} of {quoted(index.removeprefix('group:'))}" if index.startswith("group:") else text
+    return f"{text} of {quoted(index.name)}" if isinstance(index, Grouping) else text
 
 
 def outcome_words(

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.arrays import Floats
-from auditor.covariance.model import Model
-from auditor.covariance.points import Pairs
 from auditor.estimability.cells import Cells
 from auditor.estimability.engine import prepare
 from auditor.estimability.exact import Information, block_matrices, inverse
 from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.layout import QUICK
 from auditor.estimability.verdict import deciding
-from auditor.planning.additions import Addition, extended
+from auditor.inference.questions import Questions
+from auditor.model.covariance import Covariance
+from auditor.model.mean_matrix import MeanMatrix
+from auditor.model.points import Pairs
+from auditor.planning.additions import Addition
 from auditor.planning.comparison import Aim
+from auditor.planning.enlarged import Enlarger
 
 # Rows up to which single additions are scored together, by rank-one updates of one dense inverse.
 DENSE_ROWS = 1200
@@ -30,39 +33,39 @@ class Scorer:
     """The log of the aimed-at standard error, averaged over ``scenarios`` of assumed values."""
 
     forecaster: Forecaster
-    scenarios: Sequence[Model]
+    enlarger: Enlarger
+    questions: Questions
+    scenarios: Sequence[Covariance]
     aim: Aim
 
-    def _cells(self, additions: Sequence[Addition]) -> tuple[Cells, int | None]:
-        cells = extended(self.forecaster.records, additions)
-        if self.aim == "covariance":
-            return cells, None
-        cells, named = self.forecaster.with_trend(cells, centred_on=len(self.forecaster.records))
-        return cells, next(column for column, (name, _) in named.items() if name == self.aim)
-
-    def _score(self, model: Model, names: list[str], matrix: Floats, fixed: Floats, effect: int | None) -> Floats:
-        if effect is not None:
-            return np.asarray(np.log(np.linalg.inv(fixed + 1e-9 * np.eye(fixed.shape[-1]))[..., effect, effect]) / 2)
-        variances = np.einsum("...ii->...i", np.linalg.inv(matrix + _PRIOR * np.eye(len(names))))
-        chosen = np.abs(variances[..., [names.index(name) for name in deciding(model, names)]])
+    def _score(self, model: Covariance, information: Information, target: Floats | None) -> Floats:
+        if target is not None:
+            fixed = information.fixed
+            covariance = np.linalg.inv(fixed + 1e-9 * np.eye(fixed.shape[-1]))
+            return np.asarray(np.log(np.einsum("qi,...ij,qj->...", target, covariance, target) / len(target)) / 2)
+        parameters = information.parameters
+        variances = np.einsum("...ii->...i", np.linalg.inv(information.matrix + _PRIOR * np.eye(len(parameters))))
+        chosen = np.abs(variances[..., [parameters.index(one) for one in deciding(model, parameters)]])
         return np.asarray(np.log((chosen ** (_NORM / 2)).sum(axis=-1)) / _NORM)
+
+    def _target(self, matrix: MeanMatrix) -> Floats | None:
+        return None if self.aim == "covariance" else self.questions.targets(matrix).get(self.aim)
 
     def one(self, additions: Sequence[Addition]) -> float:
         """Score a design by forecasting it afresh."""
-        cells, effect = self._cells(additions)
-        engine = prepare(cells, self.scenarios[0], self.forecaster.outcome, QUICK)
-        if effect is not None and effect not in engine.fixed:
+        cells, matrix = self.enlarger.cells(additions)
+        engine, target = prepare(cells, self.scenarios[0], self.forecaster.outcome, QUICK), self._target(matrix)
+        if target is not None:
+            target = engine.layout.restricted(target)
+        if target is None and self.aim != "covariance":
             return np.inf
-        at = None if effect is None else engine.fixed.index(effect)
         found = [(model, engine.information(model)) for model in self.scenarios]
-        return float(
-            np.mean([float(self._score(model, i.names, i.matrix, i.fixed, at)) if i else np.inf for model, i in found])
-        )
+        return float(np.mean([float(self._score(model, one, target)) if one else np.inf for model, one in found]))
 
     def quick(self, chosen: Sequence[Addition]) -> bool:
         """Say whether single rows can be scored by updates."""
-        records, outcome = self.forecaster.records, self.forecaster.outcome
-        noisy = self.scenarios[0].find("residual") or outcome.family == "count"
+        records, outcome = self.forecaster.records.all, self.forecaster.outcome
+        noisy = self.scenarios[0].residual or outcome.family == "count"
         return (
             bool(noisy)
             and outcome.family != "binary"
@@ -72,17 +75,18 @@ class Scorer:
 
     def each(self, chosen: Sequence[Addition], options: Sequence[Addition]) -> Floats:
         """Score each option, taken after those already chosen."""
-        if not self.quick(chosen) or any(len(option.records) > 1 for option in options):
-            return np.array([self.one([*chosen, option]) for option in options])
-        cells, effect = self._cells([*chosen, *options])
-        scores = []
-        for model in self.scenarios:
-            updated = _with_each_row(cells, len(options), model, self.forecaster)
-            scores.append(self._score(model, updated.names, updated.matrix, updated.fixed, effect))
-        return np.asarray(np.mean(scores, axis=0))
+        if self.quick(chosen) and all(len(option.records) == 1 for option in options):
+            cells, matrix = self.enlarger.cells([*chosen, *options])
+            # An update cannot bring a new column into the mean.
+            if len(matrix.kept) == len(self.enlarger.cells(chosen)[1].kept):
+                target = self._target(matrix)
+                updated = [_with_each_row(cells, len(options), model, self.forecaster) for model in self.scenarios]
+                scores = [self._score(model, one, target) for model, one in zip(self.scenarios, updated, strict=True)]
+                return np.asarray(np.mean(scores, axis=0))
+        return np.array([self.one([*chosen, option]) for option in options])
 
 
-def _with_each_row(cells: Cells, new: int, model: Model, forecaster: Forecaster) -> Information:
+def _with_each_row(cells: Cells, new: int, model: Covariance, forecaster: Forecaster) -> Information:
     """Return the information with each of the last ``new`` rows added alone, stacked.
 
     Predicting the row from the others by universal kriging leaves one error contrast u′y, which is
@@ -90,9 +94,7 @@ def _with_each_row(cells: Cells, new: int, model: Model, forecaster: Forecaster)
     """
     n = len(cells) - new
     diagonal = forecaster.engine(model, QUICK).diagonal(model)
-    v, derivatives = block_matrices(
-        cells, Pairs(cells.points, np.arange(len(cells))[None]), model.without("residual"), diagonal
-    )
+    v, derivatives = block_matrices(cells, Pairs(cells.points, np.arange(len(cells))[None]), model.dependence, diagonal)
     precision, across, x = inverse(v[:, :n, :n])[0], v[0, :n, n:], cells.x[:n]
     solved, fixed = precision @ x, x.T @ precision @ x
     covariance = np.linalg.pinv(fixed, hermitian=True)

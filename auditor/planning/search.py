@@ -4,17 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from auditor.arrays import Floats
-from auditor.covariance.model import Model
 from auditor.errors import OptionError
 from auditor.estimability.engine import prepare
 from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.layout import THOROUGH
 from auditor.estimability.scan import best_case, free_decays, scanned_decays, with_decay
 from auditor.estimability.verdict import ESTIMABLE_SE, Errors
-from auditor.pipeline import Progress, Workings
-from auditor.planning.additions import Addition, Kind, Options, extended
+from auditor.inference.questions import Questions
+from auditor.model.covariance import Covariance
+from auditor.model.expressions import Column
+from auditor.model.indices import Grouping, Index, Position
+from auditor.model.kernels.serial import Autoregressive
+from auditor.pipeline import AuditedDesign, Progress
+from auditor.planning.additions import Addition, Kind, Options
 from auditor.planning.comparison import Aim
+from auditor.planning.enlarged import Enlarger
 from auditor.planning.scoring import Scorer
+from auditor.recommender.choice import forecaster_for
 
 # The most that is added when no budget is given, and the most that a budget may be.
 SEARCH_LIMITS: dict[Kind, int] = {"visits": 12, "sites": 150, "revisits": 150, "subjects": 50_000}
@@ -37,13 +43,11 @@ class Request:
     places: Floats | None = None
 
 
-def scenarios(model: Model, forecaster: Forecaster) -> list[Model]:
+def scenarios(model: Covariance, forecaster: Forecaster) -> list[Covariance]:
     """Return the model at its declared values or, where decays are free, at a short, a middle and a long one."""
     points, found = forecaster.points, []
     free = [
-        (term, name, scanned_decays(points.scales[axis]))
-        for term, name, axis in free_decays(model)
-        if axis in points.scales
+        (term, name, scanned_decays(scale)) for term, name, axis in free_decays(model) if (scale := points.scale(axis))
     ]
     for position in (3, 5, 7) if free else (0,):
         valued = model
@@ -60,21 +64,21 @@ def _goal(chosen: Sequence[Addition]) -> float:
 class Search:
     """One design, one model and one request."""
 
-    def __init__(self, workings: Workings, model: Model, request: Request) -> None:
-        self.design, self.model, self.request = workings.survey.design, model, request
-        self.forecaster = Forecaster(self.design, workings.survey.study, workings.points)
-        self.scorer = Scorer(self.forecaster, scenarios(model, self.forecaster), request.aim)
-        self.kinds = self._kinds(workings)
-        on_grid = bool(model.find("ar1"))
-        self.options = Options(
-            self.design, self.forecaster.records, times=request.times, places=request.places, on_grid=on_grid
-        )
+    def __init__(self, audited: AuditedDesign, request: Request) -> None:
+        model = audited.model.covariance
+        self.design, self.model, self.request = audited.measured.design, model, request
+        self.forecaster = forecaster_for(audited.measured, audited.points, audited.model.mean)
+        self.enlarger = Enlarger(self.forecaster.records, audited.measured.study.roles)
+        questions = Questions(self.design, self.forecaster.records.mean)
+        self.scorer = Scorer(self.forecaster, self.enlarger, questions, scenarios(model, self.forecaster), request.aim)
+        self.kinds = self._kinds(audited)
+        on_grid = model.has(Autoregressive)
+        self.options = Options(self.design, audited.points, times=request.times, places=request.places, on_grid=on_grid)
 
-    def _kinds(self, workings: Workings) -> list[Kind]:
-        design, model, request, audit = self.design, self.model, self.request, workings.audit
+    def _kinds(self, audited: AuditedDesign) -> list[Kind]:
+        design, model, request, audit = self.design, self.model, self.request, audited.audit
         located = bool(design.space and design.space.locations.matrix is None and len(design.space.locations) > 1)
-        by_order = any({"visit", "order"} & set(term.reads) for term in model)
-        timed = (audit.counts.times or 0) > 1 and not by_order
+        timed = (audit.counts.times or 0) > 1 and self._takes_any_time(audited)
         possible: dict[Kind, bool] = {
             "visits": timed,
             "sites": located and design.edges is None,
@@ -84,14 +88,17 @@ class Search:
             "subjects": bool(design.factors) and not (design.edges is not None and not design.subject),
         }
         across = any("location" in term.reads for term in model)
-        within = any(term.within[:1] == ("unit",) for term in model)
-        wanted: list[list[Kind]] = [[request.kind]] if request.kind else [
-            ["sites"] * (request.places is not None),
-            ["sites", "revisits"] if across and request.times is None else [],
-            ["revisits"] * (not design.subject and not (audit.time and audit.time.gaps)),
-            ["visits"] * ((within and request.aim in ("covariance", "trend")) or request.times is not None),
-            ["subjects"],
-        ]  # fmt: skip
+        within = "unit" in model.groupings
+        wanted: list[list[Kind]] = []
+        if request.places is not None:
+            wanted.append(["sites"])
+        if across and request.times is None:
+            wanted.append(["sites", "revisits"])
+        if not design.subject and not (audit.time and audit.time.gaps):
+            wanted.append(["revisits"])
+        if (within and request.aim in ("covariance", "trend")) or request.times is not None:
+            wanted.append(["visits"])
+        wanted = [[request.kind]] if request.kind else [*wanted, ["subjects"]]
         if kinds := next((found for group in wanted if (found := [kind for kind in group if possible[kind]])), None):
             return kinds
         can = [kind for kind, holds in possible.items() if holds]
@@ -100,9 +107,22 @@ class Search:
             + (f" Try --by {can[0]}." if can else "")
         )
 
+    def _takes_any_time(self, audited: AuditedDesign) -> bool:
+        """Say whether the model reads the time only as a number, so that a new one has a place in it."""
+        name, points = audited.measured.study.roles.time or "", audited.points
+        reads = {*audited.model.mean.columns, *(index for term in self.model for index in term.reads)}
+        by_level = {index for term in self.model if term.by_level or term.heterogeneous for index in term.reads}
+        groupings = [self.design.groupings[index.name] for index in reads if isinstance(index, Grouping)]
+        return not (
+            reads & {"visit", "order", Column(name, "visit")}
+            or any(isinstance(index, Position) for index in reads)
+            or (Column(name) in reads and (Column(name) in points.labels or Column(name) in by_level))
+            or any(name in (grouping.name, *grouping.columns) for grouping in groupings)
+        )
+
     def errors(self, chosen: Sequence[Addition]) -> Errors:
         """Return the forecast with some additions, as an audit would judge it."""
-        cells = extended(self.forecaster.records, chosen)
+        cells = self.enlarger.cells(chosen)[0]
         return best_case(prepare(cells, self.model, self.forecaster.outcome, THOROUGH), self.model)[1]
 
     def _enough(self, chosen: Sequence[Addition]) -> bool:
@@ -115,9 +135,7 @@ class Search:
             options += self.options.visits(chosen)
         if "sites" in self.kinds:
             middle = self.scorer.scenarios[len(self.scorer.scenarios) // 2]
-            ranges = [
-                1 / t.values[name] for t in middle for name, axis in t.structure.decays.items() if axis == "space"
-            ]
+            ranges = [1 / t.values[name] for t in middle for name, axis in t.decays.items() if axis == "space"]
             options += self.options.sites(
                 chosen, min(ranges, default=self.forecaster.points.scales["space"].typical), most
             )
@@ -158,12 +176,14 @@ class Search:
 
     def _more(self, budget: int | None) -> list[Addition]:
         """Add subjects or, unless those were asked for, levels of the factor whose variance is least sure."""
-        before, index = self.errors([]), self.design.unit_index
+        before = self.errors([])
+        index: Index = self.design.unit_index
         if not (self.design.subject or self.design.site):
-            index = f"group:{self.design.groups[0].name}"
-        if self.request.kind is None and self.request.aim == "covariance":
-            worst = before.weakest.rpartition(".")[0]
-            index = next((t.within[0] for t in self.model if t.label == worst and t.name in ("site", "group")), index)
+            index = Grouping(self.design.groups[0].name)
+        if self.request.kind is None and self.request.aim == "covariance" and before.deciding:
+            by = self.model[before.weakest.term].by
+            if by == "site" or isinstance(by, Grouping):
+                index = by
         if budget:
             return self.options.more(index, budget)
         if before.worst <= _goal([]) or before.verdict == "not_identifiable":

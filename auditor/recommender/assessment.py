@@ -1,24 +1,36 @@
 """The forecast for one model, and for the design as a whole."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from auditor.analyzers.features import Survey
-from auditor.covariance.model import Model, Term
+from auditor.analyzers.features import Measurements
 from auditor.estimability.engine import Method
-from auditor.estimability.forecaster import Cost, Forecaster, Judged, Precision
+from auditor.estimability.forecaster import Evaluation, Forecaster
 from auditor.estimability.layout import DECLARED, THOROUGH
 from auditor.estimability.scan import Window, free_decays
-from auditor.estimability.verdict import Verdict
-from auditor.estimability.wrong_model import chance_truth_wins, nested_power
+from auditor.estimability.verdict import Errors, Verdict
+from auditor.inference.effects import EffectForecast, Precision
+from auditor.inference.mistakes import (
+    Cost,
+    divergence_of_compound_symmetry,
+    divergence_of_separable,
+    independence_costs,
+    visit_order_cost,
+)
+from auditor.inference.questions import Questions
+from auditor.inference.wrong_model import chance_truth_wins, nested_power
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.base import LINKS
+from auditor.model.presets import preset
 from auditor.recommender.compose import in_words
 from auditor.recommender.explain import (
     METHODS,
-    axis_units,
     harm_words,
     remedy_words,
     trade_offs,
+    unit_along,
     value_words,
     verdict_words,
     window_words,
@@ -75,7 +87,7 @@ class Assessment:
 
 
 @dataclass(frozen=True)
-class Rivalry:
+class Discrimination:
     """How often the design would prefer a true structure to a rival."""
 
     truth: str
@@ -93,78 +105,90 @@ class Forecast:
     windows: tuple[Window, ...]
     visit_order: tuple[Cost, ...]
     visit_order_decay: float | None
-    rivals: tuple[Rivalry, ...]
+    rivals: tuple[Discrimination, ...]
 
 
-def _scale(name: str) -> str:
-    own = name.rpartition(".")[2]
-    return "Fisher z" if own.startswith("correlation") else "twice the value" if own == "interaction" else "log"
+def effect_forecast(
+    forecaster: Forecaster | None, questions: Questions, model: Covariance, *, declared: bool
+) -> EffectForecast:
+    """Return the answers about the fixed effects, at the values under which the model is assessed."""
+    if forecaster is None:
+        return EffectForecast(questions, None, model)
+    effort = DECLARED if declared else THOROUGH
+    valued = forecaster.evaluate(model, effort).model if model.terms else model
+    return EffectForecast(questions, forecaster.engine(model, effort, approximate=False), valued)
 
 
-def assess(survey: Survey, forecaster: Forecaster, model: Model, *, declared: bool) -> Assessment:
+def _parameters(errors: Errors) -> Iterator[Parameter]:
+    for one, se in errors.se.items():
+        decides, zero_chance = one in errors.deciding, None
+        if one.name.endswith("variance") and not decides and not math.isinf(se):
+            # An estimate falls below zero when it is one whole variance too small.
+            zero_chance = round(NormalDist().cdf(-1 / se), 3)
+        yield Parameter(str(one), LINKS[one.kind], None if math.isinf(se) else rounded(se, 6), decides, zero_chance)
+
+
+def assess(
+    measured: Measurements, forecaster: Forecaster, model: Covariance, effects: EffectForecast, *, declared: bool
+) -> Assessment:
     """Forecast one model in full."""
-    judged = forecaster.judge(model, DECLARED if declared else THOROUGH)
-    errors, units, outcome = judged.errors, axis_units(survey), forecaster.outcome
-    precision, ignored, ignored_method = forecaster.effects(judged.model)
-    assumptions = [f"{sentence(term.title)}: {value_words(term, units)}." for term in judged.model]
+    judged = forecaster.evaluate(model, DECLARED if declared else THOROUGH)
+    errors, outcome, precision, engine = judged.errors, forecaster.outcome, effects.precision(), effects.engine
+    assert engine is not None
+    ignored = tuple[Cost, ...]()
+    if model.dependence.terms and effects.fixed:
+        ignored = independence_costs(engine, judged.model, effects.questions.targets())
+    assumptions = [f"{sentence(term.title)}: {value_words(measured, term)}." for term in judged.model]
     if outcome.family != "gaussian":
         mean = "prevalence" if outcome.family == "binary" else "mean count per row"
         assumptions.append(f"A {outcome.family} outcome with {mean} {number(outcome.mean)}.")
-    parameters = tuple(
-        Parameter(
-            name=name,
-            scale=_scale(name),
-            se_log=None if math.isinf(se) else rounded(se, 6),
-            decides=name in errors.deciding,
-            zero_chance=round(NormalDist().cdf(-1 / se), 3)
-            if name.endswith("variance") and name not in errors.deciding and not math.isinf(se)
-            else None,
-        )
-        for name, se in errors.se.items()
-    )
     return Assessment(
         text=str(model),
         words=in_words(model),
         declared=declared,
         assumed=str(judged.model),
         assumptions=tuple(assumptions),
-        best_case=bool(free_decays(model)) or any("variance" not in term.values for term in model),
+        best_case=bool(free_decays(model)) or not all(term.has_variance for term in model),
         verdict=errors.verdict,
         summary=verdict_words(model, errors),
         method=judged.method,
         accuracy=METHODS[judged.method]
         + ("" if outcome.family == "gaussian" else f", under a normal approximation to the {outcome.family} outcome"),
-        parameters=parameters,
+        parameters=tuple(_parameters(errors)),
         trade_offs=trade_offs(model, errors),
         harm=harm_words(errors, precision),
-        remedy=remedy_words(survey, model, errors),
+        remedy=remedy_words(measured, model, errors),
         precision=precision,
-        ignored=ignored if model.without("residual").terms else (),
-        ignored_method=ignored_method,
+        ignored=ignored,
+        ignored_method=engine.method,
     )
 
 
 def forecast(
-    survey: Survey,
+    measured: Measurements,
     forecaster: Forecaster,
-    judged: dict[str, tuple[Model, Judged]],
-    start: Model,
-    declared: Model | None,
+    questions: Questions,
+    judged: dict[str, tuple[Covariance, Evaluation]],
+    start: Covariance,
+    declared: Covariance | None,
 ) -> Forecast:
     """Scan the design's own lags and distances, and cost the usual mistakes."""
-    units, time = axis_units(survey), survey.features.time
+    time = measured.features.time
+    units = {axis: unit_along(measured, axis) for axis in ("time", "shared_time", "space")}
     scanned = ["separable" if start.find("separable") else "spatial"]
-    if survey.design.subject or not start.find("separable"):
+    if measured.design.subject or not start.find("separable"):
         scanned.insert(0, "ar1" if time and time.on_grid else "ou")
     windows = tuple(w for name in scanned if name in judged for w in forecaster.windows(judged[name][0], units))
 
     decay, by_order = None, tuple[Cost, ...]()
     if "ou" in judged and time and time.schedule != "regular" and time.gaps and time.gaps.min < time.gaps.max:
         own = declared.find("ou", "ar1") if declared else None
-        decay, by_order = forecaster.visit_order_cost(own.values.get("decay") if own else None)
-    gaussian = survey.study.family == "gaussian"
-    crowded = len((declared or start).without("residual").terms) > 1
-    rivals = tuple(_rivals(survey, forecaster, judged)) if gaussian else ()
+        decay, by_order = visit_order_cost(
+            forecaster.records, questions.targets(), own.values.get("decay") if own else None
+        )
+    gaussian = measured.study.analysis.family == "gaussian"
+    crowded = len((declared or start).dependence.terms) > 1
+    rivals = tuple(_rivals(measured, forecaster, judged)) if gaussian else ()
     return Forecast(
         tuple(window_words(window, gaussian=gaussian, beside_others=crowded) for window in windows),
         windows,
@@ -174,21 +198,23 @@ def forecast(
     )
 
 
-def _rivals(survey: Survey, forecaster: Forecaster, judged: dict[str, tuple[Model, Judged]]) -> list[Rivalry]:
-    found, points, units = [], forecaster.points, axis_units(survey)
+def _rivals(
+    measured: Measurements, forecaster: Forecaster, judged: dict[str, tuple[Covariance, Evaluation]]
+) -> list[Discrimination]:
+    found, points = [], forecaster.points
     if "ou" in judged and not judged["ou"][1].errors.singular:
-        truth = Model((Term("ou"), Term("residual"))).assume(points)
-        divergence = forecaster.against_compound_symmetry(truth)
+        truth = Covariance((preset("ou"), preset("residual"))).assume(points)
+        divergence = divergence_of_compound_symmetry(forecaster.records, truth)
         chance = chance_truth_wins(divergence)
         message = (
-            f"If the truth is an OU process ({value_words(truth.terms[0], units)}) with 25% noise, "
+            f"If the truth is an OU process ({value_words(measured, truth.terms[0])}) with 25% noise, "
             f"it would fit better than compound symmetry in {percent(chance)} of studies like this."
         )
-        found.append(Rivalry("ou", "compound_symmetry", rounded(divergence, 3), round(chance, 3), message))
+        found.append(Discrimination("ou", "compound_symmetry", rounded(divergence, 3), round(chance, 3), message))
     if "nonseparable" in judged and not judged["nonseparable"][1].errors.singular:
         model = judged["nonseparable"][1].model
-        truth = Model((model.terms[0].given(interaction=1.0, variance=0.75), Term("residual", {"variance": 0.25})))
-        divergence, scaled = forecaster.against_separable(truth)
+        truth = Covariance((model.terms[0].given(interaction=1.0, variance=0.75), preset("residual", variance=0.25)))
+        divergence, scaled = divergence_of_separable(points, truth)
         chance = nested_power(divergence)
         message = (
             "If space and time interact as strongly as nonseparable allows, a 5% test would reject separability "
@@ -196,5 +222,5 @@ def _rivals(survey: Survey, forecaster: Forecaster, judged: dict[str, tuple[Mode
             "of studies like this"
             + (" (a rough figure, scaled up from a central patch of the design)." if scaled else ".")
         )
-        found.append(Rivalry("nonseparable", "separable", rounded(divergence, 3), round(chance, 3), message))
+        found.append(Discrimination("nonseparable", "separable", rounded(divergence, 3), round(chance, 3), message))
     return found

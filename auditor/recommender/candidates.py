@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from auditor.covariance.model import Model, Term
-from auditor.estimability.forecaster import Forecaster, Judged
+from auditor.estimability.forecaster import Evaluation, Forecaster
 from auditor.estimability.scan import NOISE_SHARES
-from auditor.estimability.verdict import WEAK_SE, Verdict
-from auditor.recommender.offers import Offer
+from auditor.estimability.verdict import WEAK_SE, Errors, Verdict
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.serial import RandomWalk
+from auditor.model.presets import preset
+from auditor.model.terms import Term
+from auditor.recommender.rulings import Ruling
 from auditor.wording import rounded
 
 Standing = Literal["recommended", "alternative", "ruled_out"]
@@ -35,31 +38,37 @@ class Candidate:
     judged_as: str | None = None
 
 
-def with_residual(term: Term, forecaster: Forecaster, *, residual: bool) -> Model:
+def with_residual(term: Term, forecaster: Forecaster, *, residual: bool) -> Covariance:
     """Return the term beside a residual, or alone where the two cannot be separated."""
-    alone = Model((term,))
-    if not residual or term.structure.complete or term.name == "residual":
+    alone = Covariance((term,))
+    if not residual or term.by_level or term.is_residual:
         return alone
-    both = Model((term, Term("residual")))
-    errors = forecaster.judge(both).errors
+    both = Covariance((term, preset("residual")))
+    errors = forecaster.evaluate(both).errors
     # A process within units is a usable model without a residual. A spatial field is not.
-    traded = term.within[:1] == ("unit",) and any("residual.variance" in pair for pair in errors.linked)
+    traded = term.by == "unit" and any("residual" in (a.term, b.term) for a, b, _ in errors.linked)
     inseparable = errors.verdict == "not_identifiable" or (errors.worst > WEAK_SE and traded)
-    if inseparable and term.structure.correlated and forecaster.judge(alone).errors.worst < errors.worst:
+    if inseparable and term.correlated and forecaster.evaluate(alone).errors.worst < errors.worst:
         return alone
     return both
 
 
-def forecast_offers(offers: list[Offer], forecaster: Forecaster) -> tuple[list[Offer], dict[str, tuple[Model, Judged]]]:
+def forecast_rulings(
+    rulings: list[Ruling], forecaster: Forecaster
+) -> tuple[list[Ruling], dict[str, tuple[Covariance, Evaluation]]]:
     """Judge each supported term, and withdraw one that no scanned value makes even weakly estimable."""
-    residual = any(o.term.name == "residual" and o.supported for o in offers)
+    residual = any(o.term.is_residual and o.supported for o in rulings)
     revised, judged = [], {}
-    for one in offers:
-        if one.supported and one.term.name != "residual":
+    for one in rulings:
+        if one.supported and not one.term.is_residual:
             model = with_residual(one.term, forecaster, residual=residual)
-            found = forecaster.judge(model)
+            found = forecaster.evaluate(model)
             judged[one.term.label] = (model, found)
-            if not one.required and _hopeless(found) and _hopeless(forecaster.judge(_low_noise(model))):
+            if (
+                not (one.required or is_kept(one.term, found.errors))
+                and _hopeless(found)
+                and _hopeless(forecaster.evaluate(_low_noise(model)))
+            ):
                 one = replace(
                     one,
                     supported=False,
@@ -69,23 +78,30 @@ def forecast_offers(offers: list[Offer], forecaster: Forecaster) -> tuple[list[O
     return revised, judged
 
 
-def _hopeless(judged: Judged) -> bool:
+def is_kept(term: Term, errors: Errors) -> bool:
+    """Say whether a term is a declared grouping that can be identified. Its dependence is there, however imprecise."""
+    return term.is_intercept and term.by != "period" and errors.verdict != "not_identifiable"
+
+
+def _hopeless(judged: Evaluation) -> bool:
     return judged.errors.worst > WEAK_SE and judged.method != "upper_bound"
 
 
-def _low_noise(model: Model) -> Model:
-    if not (residual := model.find("residual")):
+def _low_noise(model: Covariance) -> Covariance:
+    if not (residual := model.residual):
         return model
     quiet = model.swap(residual, residual.given(variance=NOISE_SHARES[0]))
     term = model.terms[0]
-    return quiet if term.name == "random_walk" else quiet.swap(term, term.given(variance=1 - NOISE_SHARES[0]))
+    return quiet if term.kernel(RandomWalk) else quiet.swap(term, term.given(variance=1 - NOISE_SHARES[0]))
 
 
-def candidates(offers: list[Offer], start: Model, judged: dict[str, tuple[Model, Judged]]) -> tuple[Candidate, ...]:
-    """Give each offer its standing, recommended ones first."""
+def candidates(
+    rulings: list[Ruling], start: Covariance, judged: dict[str, tuple[Covariance, Evaluation]]
+) -> tuple[Candidate, ...]:
+    """Give each ruling its standing, recommended ones first."""
     chosen = {term.label for term in start}
     listed = []
-    for one in sorted(offers, key=lambda o: not o.term.structure.correlated):
+    for one in sorted(rulings, key=lambda o: not o.term.correlated):
         term = one.term
         standing: Standing = "recommended" if term.label in chosen else "alternative" if one.supported else "ruled_out"
         candidate = Candidate(
@@ -94,10 +110,10 @@ def candidates(offers: list[Offer], start: Model, judged: dict[str, tuple[Model,
             title=term.title,
             standing=standing,
             applies=one.applies,
-            indexed_by=term.structure.indexed_by,
-            formula=term.structure.formula,
+            indexed_by=term.about.indexed_by,
+            formula=term.about.formula,
             reason=one.reason,
-            assumptions=term.structure.assumptions,
+            assumptions=term.about.assumptions,
         )
         if term.label in judged and judged[term.label][1].verdict:
             model, found = judged[term.label]

@@ -3,15 +3,21 @@
 import math
 from dataclasses import dataclass
 
-from auditor.analyzers.features import Survey
-from auditor.covariance.model import Model, Term
+from auditor.analyzers.features import Measurements
 from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.verdict import WEAK_SE, Verdict
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.variances import Slopes
+from auditor.model.mean import Mean
+from auditor.model.presets import group_intercept, preset, with_variance_by_visit
+from auditor.model.terms import Term
+from auditor.recommender.candidates import is_kept
 from auditor.recommender.design_table import is_network
-from auditor.recommender.offers import Offer
+from auditor.recommender.groupings import groupings, random_effects_formula
+from auditor.recommender.rulings import Ruling
 from auditor.recommender.thresholds import NETWORK_TIMES, PAIRS_PER_BIN
 from auditor.recommender.time_rules import fewest_for_a_pair
-from auditor.wording import listed, sentence
+from auditor.wording import listed, quoted, sentence
 
 # With this few equally spaced visits, a free matrix costs little and assumes nothing.
 FREE_MATRIX_VISITS = 5
@@ -40,9 +46,10 @@ class Recommendation:
     dropped: tuple[str, ...]
     fallbacks: tuple[Step, ...]
     random_effects: str | None
+    groupings: tuple[tuple[str, ...], ...] = ()
 
 
-def in_words(model: Model) -> str:
+def in_words(model: Covariance) -> str:
     """Return a model as a phrase."""
     return sentence(listed((term.title for term in model), limit=12)) or "No random terms"
 
@@ -50,29 +57,30 @@ def in_words(model: Model) -> str:
 class Composer:
     """Builds and simplifies models from the terms that one design supports."""
 
-    def __init__(self, survey: Survey, offers: list[Offer], forecaster: Forecaster | None) -> None:
-        self.survey, self.forecaster = survey, forecaster
-        self.supported = {o.term.label: o.term for o in offers if o.supported}
-        self.required = {o.term.label for o in offers if o.required}
-        self.own = survey.design.unit_index
+    def __init__(self, measured: Measurements, rulings: list[Ruling], forecaster: Forecaster | None) -> None:
+        self.measured, self.forecaster = measured, forecaster
+        self.supported = {o.term.label: o.term for o in rulings if o.supported}
+        self.required = {o.term.label for o in rulings if o.required}
+        self.own = measured.design.unit_index
 
-    def _model(self, kept: Model, *names: str) -> Model:
+    def _model(self, kept: Covariance, *names: str) -> Covariance:
         """Return some terms plus those of the names that are supported, coarsest first."""
         terms = {t.label: t for t in kept} | {name: self.supported[name] for name in names if name in self.supported}
         if "slope" in terms:
             terms.pop(self.own, None)
-        if any(term.structure.complete for term in terms.values()):
+        if kept.residual and not kept.find("residual"):
+            terms.pop("residual", None)
+        if any(term.by_level and term.on_roles for term in terms.values()):
             terms.pop(self.own, None)
             terms.pop("residual", None)
         rank = {name: i for i, name in enumerate(_ORDER)} | {"residual": 99}
-        return Model(tuple(sorted(terms.values(), key=lambda term: rank.get(term.name, 50))))
+        return Covariance(tuple(sorted(terms.values(), key=lambda term: rank.get(term.name, 50))))
 
-    def by_rule(self) -> Model:
+    def by_rule(self) -> Covariance:
         """Return the fullest model that the design's rules call for."""
-        features, design, time = self.survey.features, self.survey.design, self.survey.features.time
-        names = [
-            label for label, term in self.supported.items() if term.name in ("group", "subject", "site", "residual")
-        ]
+        features, design, time = self.measured.features, self.measured.design, self.measured.features.time
+        names = [label for label, term in self.supported.items() if term.is_intercept and term.by != "period"]
+        names.append("residual")
         if "separable" in self.supported and is_network(features) and not design.personal_sites:
             names.append("separable")
         else:
@@ -82,41 +90,64 @@ class Composer:
         if time and time.gaps and (design.subject or "separable" not in names):
             seen = time.participation
             short = time.on_grid and seen and seen.planned <= FREE_MATRIX_VISITS
-            ample = (fewest_for_a_pair(time) or 0) >= PAIRS_PER_BIN and self.survey.study.family == "gaussian"
+            ample = (
+                fewest_for_a_pair(time) or 0
+            ) >= PAIRS_PER_BIN and self.measured.study.analysis.family == "gaussian"
             if short and ample and design.subject and "unstructured" in self.supported:
                 names.append("unstructured")
             elif time.visits_per_unit.max > 2:
                 names.append("ar1" if time.on_grid else "ou")
                 if design.subject and SLOPE_VISITS[0] < time.visits_per_unit.median <= SLOPE_VISITS[1]:
                     names.append("slope")
-        return self._model(Model(()), *names)
+        return self._model(Covariance(()), *names)
 
-    def simpler(self, model: Model, culprit: Term) -> tuple[Model, str]:
+    def simpler(self, model: Covariance, culprit: Term) -> tuple[Covariance, str]:
         """Return the next simpler model where one term is in trouble, and the change in words."""
         rest = model.swap(culprit, None)
-        if culprit.structure.complete or culprit.heterogeneous:
+        if not (culprit.on_roles or culprit.is_intercept):
+            return self._without_general_term(rest, culprit)
+        if culprit.by_level or culprit.heterogeneous:
             return self._fewer_by_visit(rest, culprit)
-        serial = culprit.within[:1] == ("unit",)
-        if culprit.name == "slope":
+        serial = culprit.by == "unit"
+        if culprit.has_slopes:
             return self._model(rest, self.own, "residual"), "the random slope"
-        repeats = self.survey.features.repeats
-        if serial and model.find("residual") and not (repeats and repeats.cells):
+        repeats = self.measured.features.repeats
+        if serial and model.residual and not (repeats and repeats.cells):
             # The process then takes in the noise, and the unit keeps its own level.
-            return model.without("residual"), "a residual apart from the process"
-        if not serial and culprit.structure.correlated and (site := model.find("site")):
+            return model.dependence, "a residual apart from the process"
+        if not serial and culprit.correlated and (site := model.find("site")):
             return model.swap(site, None), "a site intercept apart from the spatial effect"
         if culprit.name in ("separable", "nonseparable"):
-            time = self.survey.features.time
-            if time and not self.survey.design.subject and time.visits_per_unit.median >= NETWORK_TIMES:
+            time = self.measured.features.time
+            if time and not self.measured.design.subject and time.visits_per_unit.median >= NETWORK_TIMES:
                 within = "ar1" if time.on_grid else "ou"
                 return self._model(rest, "period", "site", within), "correlation that depends on distance"
             return self._model(rest, "spatial", "site", "period"), "the change of the spatial effect over time"
-        restored = [self.own if serial else "site", "residual"] if culprit.structure.correlated else []
-        fixed = "" if culprit.structure.correlated else "; make that factor a fixed effect"
+        restored = [self.own if serial else "site", "residual"] if culprit.correlated else []
+        fixed = "" if culprit.correlated else "; make that factor a fixed effect"
         return self._model(rest, *restored), f"the {culprit.title}{fixed}"
 
-    def _fewer_by_visit(self, rest: Model, term: Term) -> tuple[Model, str]:
-        time = self.survey.features.time
+    def _without_general_term(self, rest: Covariance, term: Term) -> tuple[Covariance, str]:
+        """Put an intercept for its grouping in place of a term on the table's own columns."""
+        if term.is_residual:
+            return self._model(rest, "residual"), "a residual variance that differs between levels"
+        holds_intercept = not isinstance(term.scale, Slopes) or term.scale.intercept
+        if term.by and holds_intercept and term.by not in rest.groupings:
+            intercept = self._intercept(term)
+            rest = Covariance((*rest.without(intercept.label), intercept))
+        names = ["residual"] if term.correlated and self.measured.study.analysis.family == "gaussian" else []
+        change = f"the random slopes within {quoted(term.column)}" if term.has_slopes and term.column else None
+        return self._model(rest, *names), change or f"the {term.title}"
+
+    def _intercept(self, term: Term) -> Term:
+        roles = self.measured.study.roles
+        if term.column is None:
+            return preset(self.own)
+        role = {roles.subject: "subject", roles.site: "site"}.get(term.column)
+        return preset(role) if role else group_intercept(term.column)
+
+    def _fewer_by_visit(self, rest: Covariance, term: Term) -> tuple[Covariance, str]:
+        time = self.measured.features.time
         visits = time.participation.planned if time and time.participation else 0
         ladder = [
             ("toeplitz", 3, "a free correlation for each pair of visits"),
@@ -124,34 +155,38 @@ class Composer:
         ]
         for name, fewest, change in ladder[{"unstructured": 0, "toeplitz": 1}.get(term.name, 2) :]:
             if name in self.supported and visits >= fewest:
-                return Model((*rest, Term(name, heterogeneous=True))), change
+                return Covariance((*rest, with_variance_by_visit(name))), change
         return self._model(rest, self.own, "residual"), "variances and correlations that differ by visit"
 
-    def _trouble(self, model: Model) -> Term | None:
+    def _trouble(self, model: Covariance) -> Term | None:
         """Return the term whose parameters the design estimates worst, if that is past weak."""
-        if not (self.forecaster and model.without("residual").terms):
+        if not (self.forecaster and model.dependence.terms):
             return None
-        judged = self.forecaster.judge(model)
+        judged = self.forecaster.evaluate(model)
         errors = judged.errors
         if errors.singular:
             return self._most_complex(model)
-        if errors.worst > WEAK_SE and judged.method != "upper_bound":
+        if (
+            errors.worst > WEAK_SE
+            and judged.method != "upper_bound"
+            and not is_kept(model[errors.weakest.term], errors)
+        ):
             worst = errors.weakest
-        elif lost := [name for name, se in errors.se.items() if math.isinf(se) and name != "residual.variance"]:
+        elif lost := [one for one, se in errors.se.items() if math.isinf(se) and one.term != "residual"]:
             worst = lost[-1]
         else:
             return None
-        culprit = next(term for term in model if term.label == worst.rpartition(".")[0])
+        culprit = model[worst.term]
         if culprit.name == self.own and (other := self._most_complex(model.without(self.own))):
             # The unit that is measured repeatedly is the last thing to give up.
             return other
         return None if culprit.label in self.required else culprit
 
-    def _step(self, model: Model, change: str | None) -> Step:
-        judged = self.forecaster.judge(model) if self.forecaster and model.terms else None
+    def _step(self, model: Covariance, change: str | None) -> Step:
+        judged = self.forecaster.evaluate(model) if self.forecaster and model.terms else None
         return Step(str(model), in_words(model), change, judged.verdict if judged else None)
 
-    def starting_model(self) -> tuple[Model, list[str]]:
+    def starting_model(self) -> tuple[Covariance, list[str]]:
         """Simplify the rules' model until it is at least weakly estimable, and say what went."""
         full = model = self.by_rule()
         while culprit := self._trouble(model):
@@ -160,16 +195,12 @@ class Composer:
         gone = [term for term in full if term.label not in kept]
         return model, ["the random slope" if t.name == "slope" and self.own in kept else f"the {t.title}" for t in gone]
 
-    def fallbacks(self, model: Model) -> list[tuple[Model, Step]]:
+    def fallbacks(self, model: Covariance) -> list[tuple[Covariance, Step]]:
         """Return ever simpler models that the design can estimate."""
-        found: list[tuple[Model, Step]] = []
+        found: list[tuple[Covariance, Step]] = []
         changes: list[str] = []
         while len(found) < MOST_FALLBACKS and (term := self._most_complex(model)):
-            if (
-                not term.structure.correlated
-                and term.name != "slope"
-                and (found or len(model.without("residual").terms) < 2)
-            ):
+            if term.is_intercept and (found or len(model.dependence.terms) < 2):
                 break
             model, change = self.simpler(model, term)
             changes.append(change)
@@ -178,22 +209,22 @@ class Composer:
                 changes = []
         return found
 
-    def recommend(self, offers: list[Offer], formula: str | None) -> tuple[Model, Recommendation]:
-        """Return the starting model, and the advice around it."""
-        start, dropped = self.starting_model()
+    def recommend(self, rulings: list[Ruling], mean: Mean, start: Covariance, dropped: list[str]) -> Recommendation:
+        """Return the advice around the starting model."""
         fallbacks = self.fallbacks(start)
         main = self._most_complex(start) or next(iter(start), None)
-        reason = next((o.reason for o in offers if main and o.term.label == main.label), "")
+        reason = next((o.reason for o in rulings if main and o.term.label == main.label), "")
         if start.find("spatial") and "separable" in self.supported:
             reason += " If the spatial pattern may change between periods, the design also supports separable."
         steps = tuple(step for _, step in fallbacks)
-        return start, Recommendation(self._step(start, None), reason, tuple(dropped), steps, formula)
+        formula, allowed = random_effects_formula(self.measured, rulings), groupings(self.measured, mean, start)
+        return Recommendation(self._step(start, None), reason, tuple(dropped), steps, formula, allowed)
 
-    def _most_complex(self, model: Model) -> Term | None:
+    def _most_complex(self, model: Covariance) -> Term | None:
         """Return the term to give up first: a correlated one, then a slope, then the factor with fewest levels."""
-        levels = {f.column if f.role == "group" else f.role: f.levels for f in self.survey.features.factors}
+        levels = {f.column if f.role == "group" else f.role: f.levels for f in self.measured.features.factors}
 
-        def complexity(term: Term) -> tuple[bool, bool, int]:
-            return (term.structure.correlated, term.within[:1] == ("unit",), -levels.get(term.column or term.name, 0))
+        def complexity(term: Term) -> tuple[bool, bool, bool, int]:
+            return (term.correlated, term.has_slopes, term.by == "unit", -levels.get(term.column or term.name, 0))
 
-        return max((t for t in model.without("residual") if t.label not in self.required), key=complexity, default=None)
+        return max((t for t in model.dependence if t.label not in self.required), key=complexity, default=None)

@@ -1,13 +1,18 @@
 """Forecasts in words."""
 
 import math
+from typing import Any
 
-from auditor.analyzers.features import Survey
-from auditor.covariance.model import Model, Term
-from auditor.design import UNKNOWN_DISTANCE_UNIT, UNKNOWN_TIME_UNIT
-from auditor.estimability.forecaster import Precision
+from auditor.analyzers.features import Measurements
+from auditor.design import UNKNOWN_DISTANCE_UNIT, UNKNOWN_TIME_UNIT, Covariate
 from auditor.estimability.scan import Window
 from auditor.estimability.verdict import ESTIMABLE_SE, WEAK_SE, Errors
+from auditor.inference.effects import Precision
+from auditor.model.covariance import Covariance
+from auditor.model.expressions import Column
+from auditor.model.indices import Axis, Coordinates, Numbers, Position
+from auditor.model.kernels.base import Parameter
+from auditor.model.terms import Term
 from auditor.recommender.thresholds import STABLE_FREEDOM
 from auditor.wording import listed, number, plural, quantity, quoted, rounded, sentence, singular
 
@@ -23,62 +28,81 @@ METHODS = {
 _TRADE_OFFS_SHOWN = 3
 
 
-def axis_units(survey: Survey) -> dict[str, str]:
-    """Return the unit along each axis on which a decay can act."""
-    time, space = survey.features.time, survey.features.space
-    clock = time.unit if time else UNKNOWN_TIME_UNIT
-    return {
-        "time": clock,
-        "shared_time": clock,
-        "order": "visits",
-        "space": space.unit if space else UNKNOWN_DISTANCE_UNIT,
-    }
-
-
-def decay_words(decay: float, axis: str, unit: str) -> str:
-    """Return a rate with its unit, and the length that it implies."""
-    half = f"half-life {quantity(math.log(2) / decay, unit)}"
-    return f"{number(decay)} per {singular(unit)} ({f'range {quantity(1 / decay, unit)}' if axis == 'space' else half})"
-
-
-def value_words(term: Term, units: dict[str, str]) -> str:
-    """Return a term's values, each decay with its unit."""
-    decays = term.structure.decays
-    return ", ".join(
-        f"{name.replace('_', ' ')} "
-        + (decay_words(value, decays[name], units[decays[name]]) if name in decays else number(value))
-        for name, value in term.values.items()
+def unit_along(measured: Measurements, axis: str | Axis) -> str:
+    """Return the unit along an axis on which a decay acts."""
+    time, space, clock = measured.features.time, measured.features.space, measured.design.clock
+    on = axis.on if isinstance(axis, Axis) else axis
+    if on in ("space", "location") or isinstance(on, Coordinates):
+        return space.unit if space and isinstance(on, str) else UNKNOWN_DISTANCE_UNIT
+    if on == "order":
+        return "visits"
+    if isinstance(on, str) or (clock and on == Numbers(Column(clock.name, "time"))):
+        return time.unit if time else UNKNOWN_TIME_UNIT
+    own_time = (
+        clock and on == Numbers(Column(clock.name)) and isinstance(measured.design.variables[clock.name], Covariate)
     )
+    if time and own_time:
+        return time.unit
+    return "steps" if isinstance(on, Position) else "units"
 
 
-def parameter_words(model: Model, name: str) -> str:
+def is_spatial(axis: str | Axis) -> bool:
+    """Say whether an axis is one of distance, along which a decay is given as a range."""
+    on = axis.on if isinstance(axis, Axis) else axis
+    return on in ("space", "location") or isinstance(on, Coordinates)
+
+
+def decay_words(decay: float, axis: str | Axis, unit: str) -> str:
+    """Return a rate with its unit, and the length that it implies."""
+    length = (
+        f"range {quantity(1 / decay, unit)}" if is_spatial(axis) else f"half-life {quantity(math.log(2) / decay, unit)}"
+    )
+    return f"{number(decay)} per {singular(unit)} ({length})"
+
+
+def value_words(measured: Measurements, term: Term) -> str:
+    """Return a term's values, each decay with its unit."""
+
+    def words(name: str, value: Any) -> str:
+        if name in term.decays:
+            return decay_words(value, term.decays[name], unit_along(measured, term.decays[name]))
+        return _numbers(value)
+
+    return ", ".join(f"{name.replace('_', ' ')} {words(name, value)}" for name, value in term.values.items())
+
+
+def _numbers(value: Any) -> str:
+    return f"[{', '.join(map(_numbers, value))}]" if isinstance(value, tuple) else number(value)
+
+
+def parameter_words(model: Covariance, parameter: Parameter) -> str:
     """Return a parameter such as ``ou.decay`` as a phrase."""
-    label, _, own = name.rpartition(".")
-    term = next(term for term in model if term.label == label)
-    if term.name == "residual":
+    term = model[parameter.term]
+    if term.is_residual and not term.heterogeneous:
         return "the residual variance"
-    return f"the {own.replace('_', ' ')} of the {term.title}"
+    return f"the {parameter.name.replace('_', ' ')} of the {term.title}"
 
 
-def trade_offs(model: Model, errors: Errors) -> tuple[str, ...]:
+def trade_offs(model: Covariance, errors: Errors) -> tuple[str, ...]:
     """Say which estimates can stand in for each other."""
     said: dict[frozenset[str], str] = {}
     for a, b, correlation in errors.linked:
-        labels = frozenset(name.rpartition(".")[0] for name in (a, b))
-        pair = f"{parameter_words(model, a)} and {parameter_words(model, b)}"
+        labels = frozenset((a.term, b.term))
+        text = f"{parameter_words(model, a)} and {parameter_words(model, b)}"
         if math.isinf(errors.se[a]):
-            merge = a.endswith(".variance") and b.endswith(".variance") and not math.isinf(errors.worst)
-            text = f"{pair} cannot be told apart at all" + ("; merge them into one term" if merge else "")
+            text += " cannot be told apart at all"
+            if a.name == b.name == "variance" and not math.isinf(errors.worst):
+                text += "; merge them into one term"
         elif labels in ({"spatial", "site"}, {"spatial", "residual"}) and max(errors.se[a], errors.se[b]) > WEAK_SE:
             other = "an independent site effect" if "site" in labels else "independent noise"
             text = f"a short-range spatial effect and {other} cannot be told apart here"
         else:
-            text = f"{pair} trade off (correlation of estimates {number(correlation, 2)})"
+            text += f" trade off (correlation of estimates {number(correlation, 2)})"
         said.setdefault(labels, f"{sentence(text)}.")
     return tuple(said.values())[:_TRADE_OFFS_SHOWN]
 
 
-def verdict_words(model: Model, errors: Errors) -> str:
+def verdict_words(model: Covariance, errors: Errors) -> str:
     """Return the verdict with the number on which it rests."""
     if errors.singular:
         return (
@@ -104,6 +128,11 @@ def verdict_words(model: Model, errors: Errors) -> str:
 
 def harm_words(errors: Errors, precision: tuple[Precision, ...]) -> str | None:
     """Say whether a weak covariance spills over into the fixed effects."""
+    if undefined := [p.effect for p in precision if p.degrees_of_freedom is None]:
+        return (
+            f"No standard error can be estimated for the {listed(undefined)}: it depends on a variance that the "
+            "design cannot identify."
+        )
     known = {p.effect: p.degrees_of_freedom for p in precision if p.degrees_of_freedom is not None}
     if errors.worst <= ESTIMABLE_SE or not known:
         return None
@@ -118,13 +147,12 @@ def harm_words(errors: Errors, precision: tuple[Precision, ...]) -> str | None:
     )
 
 
-def remedy_words(survey: Survey, model: Model, errors: Errors) -> str | None:
+def remedy_words(measured: Measurements, model: Covariance, errors: Errors) -> str | None:
     """Say in a line what would mend a weak forecast, and which command works it out."""
     if errors.singular or errors.worst <= ESTIMABLE_SE:
         return None
-    label = errors.weakest.rpartition(".")[0]
-    term = next(term for term in model if term.label == label)
-    if term.name in ("areal", "period", "residual"):
+    term = model[errors.weakest.term]
+    if term.by in (None, "period") and "location" not in term.reads:
         return None
     if "location" in term.reads:
         remedy = (
@@ -132,7 +160,7 @@ def remedy_words(survey: Survey, model: Model, errors: Errors) -> str | None:
             + (", or revisits that link the periods," if "time" in term.reads else "")
             + " would help most"
         )
-    elif errors.worst > WEAK_SE and term.within == ("unit",) and not term.structure.complete:
+    elif errors.worst > WEAK_SE and term.by == "unit" and not term.by_level:
         remedy = "Extra visit times, at shorter and longer gaps, would help most"
     elif math.isinf(errors.worst):
         return None
@@ -140,13 +168,13 @@ def remedy_words(survey: Survey, model: Model, errors: Errors) -> str | None:
         noun = (
             f"levels of {quoted(term.column)}"
             if term.column
-            else plural(survey.design.unit_noun if term.within[0] == "unit" else term.name)
+            else plural(measured.design.unit_noun if term.by == "unit" else str(term.by))
         )
         remedy = (
             f"About {number((errors.worst / ESTIMABLE_SE) ** 2 + 0.05, 2)} times as many {noun} would make it estimable"
         )
     return f"{remedy}. To see what to add, run auditor suggest with the same file and options" + (
-        "." if survey.study.model else f" and --model '{model}'."
+        "." if measured.study.analysis.model else f" and --model '{model}'."
     )
 
 
@@ -157,17 +185,13 @@ def window_words(window: Window, *, gaussian: bool, beside_others: bool) -> str:
     who = "These sites" if spatial else "These visits"
     who = f"With {window.structure} as the only random term, {who.lower()}" if beside_others else who
     what = "spatial ranges (1/φ)" if spatial else "half-lives of correlation"
-    noise = (
-        f" when {curve.noise_share:.0%} of the variance is noise"
-        if curve.noise_share
-        else " if there is no noise"
-        if gaussian
-        else ""
-    )
+    noise = " if there is no noise" if gaussian else ""
+    if curve.noise_share:
+        noise = f" when {curve.noise_share:.0%} of the variance is noise"
     if curve.low is None or curve.high is None:
         best = min(range(len(curve.errors)), key=curve.errors.__getitem__)
         if curve.errors[best] > WEAK_SE:
-            return f"{who} cannot measure {what}, whether short or long{',' * bool(noise)}{noise}."
+            return f"{who} cannot measure {what}, whether short or long{',' if noise else ''}{noise}."
         return (
             f"{who} can measure {what} only roughly{noise}, and best near "
             f"{quantity(rounded(window.lengths[best]), window.unit)}."

@@ -17,6 +17,8 @@ class Code(StrEnum):
     MODEL_NOT_ESTIMABLE = "model-not-estimable"
     MODEL_RULED_OUT = "model-ruled-out"
     MODEL_OMITS_DEPENDENCE = "model-omits-dependence"
+    ALIASED_EFFECTS = "aliased-effects"
+    TREATMENT_NOT_IN_MEAN = "treatment-not-in-mean"
     SITE_TIME_CONFOUNDED = "site-time-confounded"
     CONFOUNDED_FACTORS = "confounded-factors"
     FEW_CLUSTERS = "few-clusters"

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from auditor.analyzers.features import Survey
+from auditor.analyzers.features import Measurements
 from auditor.analyzers.nesting import Levels, Relation
 from auditor.arrays import combine, determines
 from auditor.recommender.findings import Code, Finding
-from auditor.recommender.grouping_rules import carries_treatment, renumbered
+from auditor.recommender.grouping_rules import carries_treatment, fixed_columns, renumbered
 from auditor.recommender.thresholds import FEWEST_LEVELS, STABLE_FREEDOM
 from auditor.wording import agree, count, listed, quoted
 
 
-def grouping_findings(survey: Survey) -> Iterator[Finding]:
+def grouping_findings(measured: Measurements) -> Iterator[Finding]:
     """Judge each factor and each pair of factors."""
-    factors = {factor.column: factor for factor in survey.features.factors}
-    relations = survey.features.relations
+    factors = {factor.column: factor for factor in measured.features.factors}
+    relations = measured.features.relations
     for relation in relations:
         a, b = factors[relation.a], factors[relation.b]
         if relation.relation == "equivalent" and a.levels > 1:
@@ -23,11 +23,11 @@ def grouping_findings(survey: Survey) -> Iterator[Finding]:
             yield _movers(relation, a)
         elif (a.role, b.role) == ("subject", "site") and (relation.at_once or 2 * relation.straying >= a.levels):
             yield _subject_labels(relation, a)
-    yield from _restart_question(survey, factors)
-    yield from _treatment(survey)
+    yield from _restart_question(measured, factors)
+    yield from _treatment(measured)
 
-    fixed = (survey.study.treatment, *survey.study.fixed)
-    named = {factor.name for factor in survey.design.factors} - renumbered(survey.features)
+    fixed = fixed_columns(measured)
+    named = {factor.name for factor in measured.design.factors} - renumbered(measured.features)
     if few := [f for f in factors.values() if f.levels < FEWEST_LEVELS and f.column in named and f.column not in fixed]:
         sizes = listed(f"{quoted(f.column)} has {count(f.levels, 'level')}" for f in few)
         yield Finding(
@@ -98,16 +98,16 @@ def _subject_labels(relation: Relation, subject: Levels) -> Finding:
     )
 
 
-def _restart_question(survey: Survey, factors: dict[str, Levels]) -> Iterator[Finding]:
+def _restart_question(measured: Measurements, factors: dict[str, Levels]) -> Iterator[Finding]:
     """Ask about factors that labels alone cannot show to be crossed."""
-    design = survey.design
-    settled = {survey.study.treatment, *survey.study.fixed, *(f.column for f in factors.values() if f.is_time)}
+    design = measured.design
+    settled = fixed_columns(measured) | {f.column for f in factors.values() if f.is_time}
     if design.clock:
         # A factor that changes within units over time is crossed with them by its nature.
         visit = combine(design.unit.codes, design.clock.codes) if design.groups else design.clock.codes
         changing = [g for g in design.groups if not determines(design.unit.codes, g.codes)]
         settled |= {g.name for g in changing if design.subject or determines(visit, g.codes)}
-    for relation in survey.features.relations:
+    for relation in measured.features.relations:
         pair = {relation.a, relation.b}
         if not relation.restarting or pair & settled or {factors[c].role for c in pair} == {"subject", "site"}:
             continue
@@ -131,11 +131,11 @@ def _restart_question(survey: Survey, factors: dict[str, Levels]) -> Iterator[Fi
         return
 
 
-def _treatment(survey: Survey) -> Iterator[Finding]:
-    design, arm = survey.design, survey.design.treatment
+def _treatment(measured: Measurements) -> Iterator[Finding]:
+    design, arm = measured.design, measured.design.treatment
     if arm is None:
         return
-    for factor in survey.features.factors:
+    for factor in measured.features.factors:
         noun = f"level of {quoted(factor.column)}" if factor.role == "group" else factor.role
         if (
             carries_treatment(factor)

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
-from auditor.analyzers.features import Survey
-from auditor.covariance.model import Model
+from auditor.analyzers.features import Measurements
+from auditor.design import Factor
+from auditor.model.covariance import Model
+from auditor.model.expressions import Column, Interaction, as_factor, columns_in, is_call, r_text
+from auditor.model.functions import FACTORS
 from auditor.recommender.compose import Step, in_words
 from auditor.wording import listed, quoted, sentence
 
@@ -12,8 +15,6 @@ _FAMILIES = {
     "binary": "a generalised linear mixed model with a binomial outcome and a logit link",
     "count": "a generalised linear mixed model with a Poisson outcome and a log link",
 }
-_LAPLACE = "maximum likelihood with the Laplace approximation"
-_REML = "restricted maximum likelihood (REML)"
 
 
 @dataclass(frozen=True)
@@ -41,53 +42,56 @@ class Protocol:
     fallbacks: tuple[Step, ...]
 
 
-def _methods(fitter: str | None, *, gaussian: bool) -> tuple[str, str, str]:
-    """Return the estimation, test and computation that one package's script performs."""
-    wald = "Wald z tests and intervals"
-    kenward_roger = "t and F tests with Kenward–Roger degrees of freedom"
-    return {
-        "nlme": (_REML, "Wald t tests, with degrees of freedom from the levels of grouping", "the R package nlme"),
-        "mmrm": (_REML, kenward_roger, "the R package mmrm"),
-        "glmmTMB": (_REML if gaussian else _LAPLACE, wald, "the R package glmmTMB, by automatic differentiation"),
-        "mgcv": (
-            _REML if gaussian else "Laplace-approximate REML",
-            "Wald tests from the Bayesian covariance matrix",
-            "the R package mgcv",
-        ),
-        "pymc": (
-            "Bayesian inference with weakly informative priors",
-            "95% posterior intervals",
-            "the Python package PyMC, with the No-U-Turn sampler",
-        ),
-        "sas": (_REML, kenward_roger, "SAS PROC MIXED") if gaussian else (_LAPLACE, "Wald t tests", "SAS PROC GLIMMIX"),
-        None: (_REML if gaussian else _LAPLACE, wald, ""),
-    }[fitter]
+@dataclass(frozen=True)
+class Methods:
+    """How a script estimates and tests, as a protocol states it."""
+
+    estimation: str
+    test: str
+    computation: str
 
 
-def protocol(
-    survey: Survey, model: Model, fallbacks: tuple[Step, ...], mean_terms: list[str], fitter: str | None
-) -> Protocol:
-    """State a model; ``mean_terms`` are those of its script."""
-    study = survey.study
-    effects = ["an intercept"]
-    times = {"t": "a linear trend in time", "visit": "visit as a factor", "period": "time point as a factor"}
-    effects += [times[term] for term in mean_terms[:1] if term in times]
-    effects += [f"the treatment {quoted(name)}" for name in [study.treatment] if name]
-    effects += ["its interaction with time"] * any(":" in term for term in mean_terms)
-    effects += map(quoted, study.fixed)
-    effects += [f"the log of {quoted(name)} as an offset" for name in [study.exposure] if name]
-    estimation, test, computation = _methods(fitter, gaussian=study.family == "gaussian")
+def protocol(measured: Measurements, model: Model, fallbacks: tuple[Step, ...], methods: Methods) -> Protocol:
+    """State a model, with the methods of its script."""
+    covariance, design = model.covariance, measured.design
+    effects = ["an intercept"] if model.mean.intercept else []
+    effects += [_effect_words(measured, term) for term in model.mean.terms]
+    if design.size and model.family == "count":
+        effects.append(f"the log of {quoted(design.size.name)} as an offset")
     terms = tuple(
-        StatedTerm(sentence(t.title), t.structure.indexed_by, t.formula, t.structure.assumptions) for t in model
+        StatedTerm(sentence(term.title), term.about.indexed_by, term.about.formula, term.about.assumptions)
+        for term in covariance
     )
     return Protocol(
-        str(model),
-        in_words(model),
-        _FAMILIES[study.family],
+        str(covariance),
+        in_words(covariance),
+        _FAMILIES[model.family],
         terms,
-        listed(effects, 40),
-        estimation,
-        test,
-        computation,
+        listed(effects, len(effects)),
+        methods.estimation,
+        methods.test,
+        methods.computation,
         fallbacks,
     )
+
+
+def _effect_words(measured: Measurements, term: Interaction) -> str:
+    if len(term) > 1:
+        names = [listed(quoted(column.name) for column in columns_in(variable)) for variable in term]
+        plain = all(isinstance(variable, Column) or is_call(variable, *FACTORS) for variable in term)
+        return f"the interaction of {listed(names if plain else map(r_text, term))}"
+    variable, columns, roles = term[0], columns_in(*term), measured.study.roles
+    if len(columns) != 1 or not (isinstance(variable, Column) or variable == as_factor(columns[0])):
+        return r_text(variable)
+    column = columns[0]
+    labelled = not column.reading and isinstance(measured.design.variables[column.name], Factor)
+    is_factor = labelled or column.reading == "visit" or variable != column
+    if column.name == roles.time:
+        return (
+            f"the visit or time point, {quoted(column.name)}, as a factor"
+            if is_factor
+            else f"a linear trend in {quoted(column.name)}"
+        )
+    if column.name in roles.treatment and is_factor:
+        return f"the treatment {quoted(column.name)}"
+    return f"{quoted(column.name)} as a {'factor' if is_factor else 'linear term'}"

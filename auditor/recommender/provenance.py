@@ -6,10 +6,11 @@ from dataclasses import dataclass, fields
 from pathlib import PurePath
 from typing import Any
 
-from auditor.analyzers.features import Survey
+from auditor.analyzers.features import Measurements
 from auditor.design import PUBLIC_SITE_SUBJECTS
 from auditor.recommender.thresholds import THRESHOLDS, Threshold
-from auditor.study import FILES, NOT_FROM_FILES
+from auditor.settings import NOT_FROM_FILES
+from auditor.study import FILES
 from auditor.version import VERSION
 
 _HIDDEN = "(hidden)"
@@ -27,7 +28,7 @@ class Provenance:
     thresholds: tuple[Threshold, ...]
 
 
-def provenance(measured: Survey) -> Provenance:
+def provenance(measured: Measurements) -> Provenance:
     """Return what was declared, and the thresholds that applied."""
     study, features = measured.study, measured.features
     settings = {key: _shown(measured, key, value) for key, value in study.settings().items()}
@@ -36,12 +37,12 @@ def provenance(measured: Survey) -> Provenance:
         "time": features.time,
         "space": features.space,
         "overlap": features.overlap,
-        "forecast": not study.no_forecast,
+        "forecast": not study.analysis.no_forecast,
     }
     return Provenance(VERSION, settings, tuple(t for t in THRESHOLDS if topics[t.topic]))
 
 
-def _shown(measured: Survey, key: str, value: Any) -> str:
+def _shown(measured: Measurements, key: str, value: Any) -> str:
     """Return one setting as text, without a folder's name or anything that could be a subject's."""
     if key in NOT_FROM_FILES:
         return "(given)"
@@ -52,7 +53,7 @@ def _shown(measured: Survey, key: str, value: Any) -> str:
     if key == "plan":
         given = {f.name: getattr(value, f.name) for f in fields(value) if getattr(value, f.name) != f.default}
         return ", ".join(f"{k} = {PurePath(v).name if k == 'locations' else v}" for k, v in given.items())
-    if not measured.study.identify:
+    if not measured.study.report.identify:
         if key == "where":
             value = tuple(_masked(measured, condition) for condition in value)
         elif key == "missing":
@@ -62,17 +63,17 @@ def _shown(measured: Survey, key: str, value: Any) -> str:
     return ", ".join(value) if isinstance(value, tuple) else str(value)
 
 
-def _masked(measured: Survey, condition: str) -> str:
+def _masked(measured: Measurements, condition: str) -> str:
     """Hide a filter's value where it is a subject's label or date, a coordinate or an outcome."""
     study = measured.study
     column, _, value = condition.partition("=")
-    private = [study.subject, study.x, study.y, study.lon, study.lat, study.outcome]
-    if study.subject and study.time:
-        private += [study.time, *study.time.split(",")]
+    private = [study.roles.subject, study.roles.x, study.roles.y, study.roles.lon, study.roles.lat, study.roles.outcome]
+    if study.roles.subject and study.roles.time:
+        private += [study.roles.time, *study.roles.time.split(",")]
     if measured.design.personal_sites:
-        private.append(study.site)
+        private.append(study.roles.site)
     named = column.strip().casefold() in {name.strip().casefold() for name in private if name}
-    dated = bool(study.subject and _DATE.search(value))
+    dated = bool(study.roles.subject and _DATE.search(value))
     # A value that selects only a few subjects may be another label of theirs.
-    few = (measured.features.counts.subjects or math.inf) < PUBLIC_SITE_SUBJECTS * len(study.where)
+    few = (measured.features.counts.subjects or math.inf) < PUBLIC_SITE_SUBJECTS * len(study.source.where)
     return f"{column}={_HIDDEN}" if named or dated or few else condition

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from auditor.analyzers.features import Survey
+from auditor.analyzers.features import Measurements
 from auditor.design import Remark
 from auditor.recommender.findings import Code, Finding, Severity
 from auditor.recommender.thresholds import MANY_EXCLUDED
 from auditor.wording import agree, count, listed, percent, quoted
 
 
-def reading_findings(survey: Survey) -> Iterator[Finding]:
+def reading_findings(measured: Measurements) -> Iterator[Finding]:
     """Report excluded rows, and whatever else the loader remarked on."""
-    reading = survey.design.reading
+    reading = measured.design.reading
     if lost := [e for e in reading.exclusions if not e.chosen]:
         total = sum(e.count for e in lost)
         among = reading.rows - sum(e.count for e in reading.exclusions if e.chosen)

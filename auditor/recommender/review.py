@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from auditor.analyzers.features import Survey
-from auditor.covariance.model import Model
+from auditor.analyzers.features import Measurements
+from auditor.model.covariance import Covariance
+from auditor.model.kernels.serial import Autoregressive, RandomWalk
+from auditor.model.kernels.spatial import Gneiting, Matern
+from auditor.model.kernels.variances import Slopes, VarianceByLevel
+from auditor.model.points import Points
 from auditor.recommender.assessment import Assessment
 from auditor.recommender.findings import Code, Finding
-from auditor.recommender.offers import Offer
+from auditor.recommender.model_findings import ruling_on
+from auditor.recommender.rulings import Ruling
 from auditor.wording import plural, sentence
 
 MOST_QUESTIONS = 7
@@ -59,20 +64,24 @@ class Review:
 
 
 def review(
-    survey: Survey, model: Model, offers: list[Offer], findings: tuple[Finding, ...], assessment: Assessment | None
+    measured: Measurements,
+    points: Points,
+    model: Covariance,
+    rulings: list[Ruling],
+    findings: tuple[Finding, ...],
+    assessment: Assessment | None,
 ) -> Review:
     """Conclude from the findings that bear on the model."""
-    by_label = {offer.term.label: offer for offer in offers}
     objected = [f.message for f in findings if f.code == Code.MODEL_RULED_OUT]
     terms = []
     for term in model:
-        offer = by_label[term.label]
+        ruling = ruling_on(term, rulings, points) or Ruling(term, True, "The table holds the columns that it needs.")
         upheld = any(term.title in message for message in objected)
-        harmless = " Here that does no harm." if offer.applies and not (offer.supported or upheld) else ""
-        terms.append(ClaimedTerm(sentence(term.title), not upheld, offer.reason + harmless))
+        harmless = " Here that does no harm." if ruling.applies and not (ruling.supported or upheld) else ""
+        terms.append(ClaimedTerm(sentence(term.title), not upheld, ruling.reason + harmless))
 
     severities = {f.severity for f in findings if f.code in _ABOUT_THE_MODEL}
-    questions = _questions(survey, model, findings)
+    questions = _questions(measured, model, findings)
     unchecked = "" if assessment else " Whether it can be estimated was not assessed."
     if "problem" in severities:
         return Review(
@@ -88,33 +97,33 @@ def review(
     return Review("defensible_with_reservations", conclusion + unchecked, tuple(terms), questions)
 
 
-def _questions(survey: Survey, model: Model, findings: tuple[Finding, ...]) -> tuple[str, ...]:
-    time, units = survey.features.time, plural(survey.design.unit_noun)
+def _questions(measured: Measurements, model: Covariance, findings: tuple[Finding, ...]) -> tuple[str, ...]:
+    time, units = measured.features.time, plural(measured.design.unit_noun)
     raised = {f.code for f in findings}
     asked = [_QUESTIONS[f.code] for f in findings if f.code in _QUESTIONS and f.severity != "note"]
-    if model.find("ar1_visit", "ar1") and any(f.code == Code.UNEQUAL_GAPS and f.severity != "note" for f in findings):
+    if model.has(Autoregressive) and any(f.code == Code.UNEQUAL_GAPS and f.severity != "note" for f in findings):
         asked.append(
             "Gaps between visits differ. Was the correlation indexed by elapsed time, and do the conclusions "
             "hold if it is?"
         )
     if time and time.gaps:
-        if not model.find("slope", "unstructured", "random_walk") and not any(term.heterogeneous for term in model):
+        if not model.has(Slopes, RandomWalk, VarianceByLevel):
             asked.append(
                 "The model gives every visit the same variance. Does the variance change over follow-up, and "
                 f"were {units} allowed trends of their own?"
             )
-        if Code.MODEL_OMITS_DEPENDENCE in raised or not any(term.structure.correlated for term in model):
+        if Code.MODEL_OMITS_DEPENDENCE in raised or not any(term.correlated for term in model):
             asked.append(f"Do the residuals show correlation within {units} that the model leaves out?")
     if model.find("separable"):
         asked.append(
             "Separability makes the spatial correlation the same at every lag in time. Was that checked against "
             "a nonseparable model or a space-time variogram?"
         )
-    if model.find("spatial", "separable", "nonseparable"):
+    if model.has(Matern, Gneiting):
         asked.append(
             "What range was estimated, in what unit, and do the residuals differ by direction or across barriers?"
         )
-    if survey.study.family != "gaussian":
+    if measured.study.analysis.family != "gaussian":
         asked.append("Are the reported correlations on the latent scale or that of the responses?")
     if Code.INCOMPLETE_FOLLOW_UP in raised:
         asked.append(_QUESTIONS[Code.INCOMPLETE_FOLLOW_UP])

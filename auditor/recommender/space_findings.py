@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from auditor.analyzers.distances import Flagged, Spacing
-from auditor.analyzers.features import Survey
-from auditor.covariance.points import Scale
-from auditor.estimability.forecaster import Forecaster
+from auditor.analyzers.features import Measurements
 from auditor.estimability.scan import scanned_decays
 from auditor.geometry import Locations
+from auditor.inference.mistakes import confounding_cost
+from auditor.model.indices import Scale
+from auditor.model.points import Points
 from auditor.recommender.findings import Code, Finding
 from auditor.recommender.thresholds import BETWEEN_SITES, FEWEST_LOCATIONS, HARMFUL_RATIO, SEPARATE_GROUND, TRANSECT
 from auditor.recommender.time_findings import cost_words
@@ -30,12 +31,12 @@ def _named(flagged: Flagged) -> str:
     return f" ({listed(map(quoted, flagged.labels[:4]))}{', among others' if flagged.sites > 4 else ''})"
 
 
-def space_findings(survey: Survey) -> Iterator[Finding]:
+def space_findings(measured: Measurements) -> Iterator[Finding]:
     """Judge the locations and the neighbour graph."""
-    space, graph = survey.features.space, survey.features.adjacency
-    if space and survey.design.space:
-        yield from _coordinates(space, survey.features.counts.sites or 0)
-        yield from _given_distances(survey.design.space.locations, space)
+    space, graph = measured.features.space, measured.features.adjacency
+    if space and measured.design.space:
+        yield from _coordinates(space, measured.features.counts.sites or 0)
+        yield from _given_distances(measured.design.space.locations, space)
     if graph and graph.components > 1:
         named = (
             f" ({listed(map(quoted, graph.island_labels))})" if 0 < len(graph.island_labels) == graph.islands else ""
@@ -141,16 +142,16 @@ def _given_distances(locations: Locations, space: Spacing) -> Iterator[Finding]:
             return
 
 
-def overlap_finding(survey: Survey, forecaster: Forecaster | None) -> Finding | None:
+def overlap_finding(measured: Measurements, points: Points) -> Finding | None:
     """Judge whether a change over time can be told from a change of sites."""
-    f = survey.features
+    f = measured.features
     overlap, sites, times = f.overlap, f.counts.sites or 0, f.counts.times or 0
     if not overlap or times < 2 or sites < 2:
         return None
     evidence = {"components": overlap.components, "between_sites": overlap.between_sites}
     if overlap.stages == 1 and overlap.between_sites < BETWEEN_SITES:
         return None
-    if survey.design.personal_sites and f.time and f.time.gaps and f.time.from_first_visit:
+    if measured.design.personal_sites and f.time and f.time.gaps and f.time.from_first_visit:
         return None
     if not overlap.revisited:
         opening = f"None of the {sites:,} sites is seen twice"
@@ -169,7 +170,7 @@ def overlap_finding(survey: Survey, forecaster: Forecaster | None) -> Finding | 
         )
         return Finding(Code.SITE_TIME_CONFOUNDED, "caution", "overlap", message, advice, evidence)
 
-    cost = forecaster.confounding_cost() if forecaster else None
+    cost = None if measured.study.analysis.no_forecast else confounding_cost(measured.design, points)
     harmful = cost.ratio < HARMFUL_RATIO if cost else (overlap.ground or 0) > SEPARATE_GROUND
     evidence |= {"ratio": cost.ratio} if cost else {}
     if harmful:

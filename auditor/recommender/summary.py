@@ -1,7 +1,7 @@
 """The design in one sentence, and what no design can show."""
 
 from auditor.analyzers.distances import Spacing
-from auditor.analyzers.features import Survey
+from auditor.analyzers.features import Measurements
 from auditor.analyzers.timing import Timing
 from auditor.design import UNKNOWN_TIME_UNIT
 from auditor.recommender.thresholds import PAIRS_PER_BIN
@@ -11,9 +11,9 @@ from auditor.wording import agree, count, listed, number, percent, quantity, quo
 _TIMES_LISTED = 7
 
 
-def design_sentence(survey: Survey) -> str:
+def design_sentence(measured: Measurements) -> str:
     """Return who, where and when, in a sentence."""
-    f, design = survey.features, survey.design
+    f, design = measured.features, measured.design
     rows = count(design.rows, "row")
     place = ""
     if f.counts.sites:
@@ -86,9 +86,9 @@ def scarce_distances(space: Spacing | None) -> str | None:
     return f"{listed((f'{number(low)} to {number(high)}' for low, high in runs), 3)} {space.unit}" if runs else None
 
 
-def blind_spots(survey: Survey) -> tuple[str, ...]:
+def blind_spots(measured: Measurements) -> tuple[str, ...]:
     """Return what this kind of design leaves to the outcomes or to subject knowledge."""
-    f = survey.features
+    f = measured.features
     followed = bool(f.time and f.time.gaps)
     spots = {
         "whether variance and correlation stay the same over time": followed,
@@ -97,7 +97,7 @@ def blind_spots(survey: Survey) -> tuple[str, ...]:
         "barriers that make near places unlike": bool(f.space or f.adjacency),
         "whether space and time are separable": bool(f.space and f.overlap),
         "whether all groups have the same variance": not (followed or f.space),
-        f"any {survey.design.unit_noun if survey.design.unit.name else 'unit'} that is wholly absent from "
+        f"any {measured.design.unit_noun if measured.design.unit.name else 'unit'} that is wholly absent from "
         "the table": True,
     }
     return tuple(spot for spot, applies in spots.items() if applies)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import mode
 
-from auditor.analyzers.features import Survey
+from auditor.analyzers.features import Measurements
 from auditor.analyzers.participation import Participation
 from auditor.analyzers.repeats import Repeats
 from auditor.analyzers.timing import Timing
-from auditor.estimability.forecaster import Cost
+from auditor.inference.mistakes import Cost
 from auditor.recommender.findings import Code, Finding, Severity
 from auditor.recommender.thresholds import HARMFUL_RATIO, HARMLESS_RATIO, MOST_VISITS
 from auditor.recommender.time_rules import fewest_for_a_pair, step_words
@@ -21,22 +21,22 @@ UNEVEN_GAPS = 1.5
 SHORT_FOLLOW_UP = 0.1
 
 
-def time_findings(survey: Survey, order_costs: tuple[Cost, ...], *, serial: bool) -> Iterator[Finding]:
+def time_findings(measured: Measurements, order_costs: tuple[Cost, ...], *, serial: bool) -> Iterator[Finding]:
     """Judge the times; ``order_costs`` is the forecast cost of indexing by visit order, if any.
 
     Where no ``serial`` process is supported, how one would be indexed is only worth a note.
     """
-    for finding in _all(survey, order_costs):
+    for finding in _all(measured, order_costs):
         moot = not serial and finding.code in (Code.UNEQUAL_GAPS, Code.EMPTY_TIME_STEP)
         yield replace(finding, severity="note") if moot else finding
 
 
-def _all(survey: Survey, order_costs: tuple[Cost, ...]) -> Iterator[Finding]:
-    time, repeats, noun = survey.features.time, survey.features.repeats, survey.design.unit_noun
+def _all(measured: Measurements, order_costs: tuple[Cost, ...]) -> Iterator[Finding]:
+    time, repeats, noun = measured.features.time, measured.features.repeats, measured.design.unit_noun
     if not time:
         return
     if repeats and repeats.cells:
-        yield _repeated(survey, repeats)
+        yield _repeated(measured, repeats)
     if not time.gaps:
         return
     if time.schedule != "regular" and time.gaps.min < time.gaps.max:
@@ -114,8 +114,8 @@ def _one_odd_gap(time: Timing) -> str | None:
     )
 
 
-def _repeated(survey: Survey, repeats: Repeats) -> Finding:
-    noun, design = survey.design.unit_noun, survey.design
+def _repeated(measured: Measurements, repeats: Repeats) -> Finding:
+    noun, design = measured.design.unit_noun, measured.design
     cells = count(repeats.cells, f"{noun}-time combination" if noun != "series" else "time")
     opening = f"{cells} {agree(repeats.cells, 'has', 'have')} more than one row (up to {repeats.largest:,})"
     needs = "Such rows share one latent value, so a temporal process needs a residual beside it"

@@ -2,9 +2,9 @@
 
 from itertools import pairwise
 
-from auditor.analyzers.features import Survey
+from auditor.analyzers.features import Measurements
 from auditor.analyzers.timing import Timing
-from auditor.recommender.offers import Offer, inapplicable, offer, refuse
+from auditor.recommender.rulings import Ruling, allow, inapplicable, refuse
 from auditor.recommender.thresholds import FEWEST_LEVELS, MOST_VISITS, UNITS_PER_VISIT, UNITS_PER_VISIT_PAIR
 from auditor.wording import agree, count, plural, quantity, span
 
@@ -18,9 +18,9 @@ def step_words(time: Timing) -> str:
     return quantity(time.step or 0, time.unit)
 
 
-def time_offers(survey: Survey) -> list[Offer]:
+def time_rulings(measured: Measurements) -> list[Ruling]:
     """Judge every structure that acts within a unit over time."""
-    time, noun = survey.features.time, survey.design.unit_noun
+    time, noun = measured.features.time, measured.design.unit_noun
     if not time:
         return inapplicable(TEMPORAL, "There is no time column.")
     if not (time.gaps and time.lags):
@@ -34,33 +34,33 @@ def time_offers(survey: Survey) -> list[Offer]:
     gaps, step = span(time.gaps.min, time.gaps.max, time.unit), step_words(time)
     if time.on_grid:
         holes = ", with missed steps kept" if time.schedule == "regular_with_holes" else ""
-        ou = offer("ou", "On this grid it is the same model as AR(1), with its rate per unit of time.")
-        ar1 = offer("ar1", f"Visits lie on a grid with a step of {step}{holes}.")
+        ou = allow("ou", "On this grid it is the same model as AR(1), with its rate per unit of time.")
+        ar1 = allow("ar1", f"Visits lie on a grid with a step of {step}{holes}.")
     else:
-        ou = offer("ou", f"Gaps run from {gaps}, and each gets the correlation that its length implies.")
+        ou = allow("ou", f"Gaps run from {gaps}, and each gets the correlation that its length implies.")
         ar1 = refuse("ar1", f"Gaps of {gaps} fit no well-occupied grid.")
     if time.schedule == "regular":
         by_order = inapplicable(("ar1_visit",), "With equal gaps, visit order gives the same model as ar1.")[0]
     else:
         by_order = refuse("ar1_visit", f"It would treat gaps of {gaps} as equally long.")
     several = time.visits_per_unit.max > 2
-    walk = offer("random_walk", "It suits change that accumulates instead of reverting to a mean.")
+    walk = allow("random_walk", "It suits change that accumulates instead of reverting to a mean.")
     return [
         _slope(time, noun),
         ou,
         ar1,
         by_order,
         walk if several else refuse("random_walk", "Two visits cannot show change accumulating."),
-        *_by_visit(survey, time, noun),
+        *_by_visit(measured, time, noun),
     ]
 
 
-def _slope(time: Timing, noun: str) -> Offer:
+def _slope(time: Timing, noun: str) -> Ruling:
     if time.returning < FEWEST_LEVELS:
         return refuse("slope", f"Only {count(time.returning, noun)} {agree(time.returning, 'returns', 'return')}.")
     if time.visits_per_unit.max < 3:
         return refuse("slope", f"With two visits, a {noun}’s own slope cannot be told from noise.")
-    return offer("slope", f"{count(time.returning, noun)} are followed over time, so each can have its own trend.")
+    return allow("slope", f"{count(time.returning, noun)} are followed over time, so each can have its own trend.")
 
 
 def fewest_for_a_pair(time: Timing) -> int | None:
@@ -72,7 +72,7 @@ def fewest_for_a_pair(time: Timing) -> int | None:
     return min(pairs[j][k] for j in held for k in held)
 
 
-def _by_visit(survey: Survey, time: Timing, noun: str) -> list[Offer]:
+def _by_visit(measured: Measurements, time: Timing, noun: str) -> list[Ruling]:
     if time.units < FEWEST_LEVELS:
         names = ("unstructured", "toeplitz", "compound_symmetry")
         return [
@@ -83,14 +83,14 @@ def _by_visit(survey: Survey, time: Timing, noun: str) -> list[Offer]:
             )
             for name in names
         ]
-    if survey.study.family == "binary" and not survey.design.size:
+    if measured.study.analysis.family == "binary" and not measured.design.size:
         latent = "A binary outcome fixes no variance by visit; such matrices belong in a marginal (GEE) model."
         return [refuse(name, latent) for name in ("unstructured", "toeplitz", "compound_symmetry")]
-    repeats = survey.features.repeats
+    repeats = measured.features.repeats
     if repeats and repeats.cells:
         tied = "Some rows share a time, and a matrix by visit holds one row for each."
         return [refuse(name, tied) for name in ("unstructured", "toeplitz", "compound_symmetry")]
-    symmetric = offer(
+    symmetric = allow(
         "compound_symmetry", f"It equals a {noun} intercept with a residual, but allows a negative correlation."
     )
     if objection := _no_visit_matrix(time, noun):
@@ -106,7 +106,7 @@ def _by_visit(survey: Survey, time: Timing, noun: str) -> list[Offer]:
     elif time.returning < UNITS_PER_VISIT * visits:
         free = refuse("unstructured", f"Its {parameters} are too many for {count(time.returning, noun)}.")
     else:
-        free = offer(
+        free = allow(
             "unstructured",
             f"It has {parameters}, and every pair of the {visits} visits is seen in at least {count(fewest, noun)}.",
         )
@@ -130,7 +130,7 @@ def _no_visit_matrix(time: Timing, noun: str) -> str | None:
     return None
 
 
-def _toeplitz(time: Timing, noun: str) -> Offer:
+def _toeplitz(time: Timing, noun: str) -> Ruling:
     assert time.participation is not None
     pairs, planned = time.participation.pairs, [visit.time for visit in time.participation.visits]
     steps = [b - a for a, b in pairwise(planned)]
@@ -139,4 +139,4 @@ def _toeplitz(time: Timing, noun: str) -> Offer:
     by_lag = [sum(pairs[j][j + lag] for j in range(len(pairs) - lag)) for lag in range(1, len(pairs))]
     if min(by_lag) < UNITS_PER_VISIT_PAIR:
         return refuse("toeplitz", f"Some lag is seen in fewer than {UNITS_PER_VISIT_PAIR} {plural(noun)}.")
-    return offer("toeplitz", "Visits are equally spaced, and every lag is observed.")
+    return allow("toeplitz", "Visits are equally spaced, and every lag is observed.")

@@ -24,14 +24,14 @@ PANGO_HELP = (
 
 def render(template: str, study: Study, **context: Any) -> str:
     """Render a page."""
-    return printable(fill(template, study.templates, FILTERS, study=study, span=span, **context))
+    return printable(fill(template, study.report.templates, FILTERS, study=study.report, span=span, **context))
 
 
 def audit_page(audit: Audit, study: Study, *, for_word: bool = False) -> str:
     """Return an audit as one self-contained page of the study's kind."""
-    if study.kind == "review" and audit.review is None:
+    if study.report.kind == "review" and audit.review is None:
         raise OptionError("--kind review needs the model that the manuscript claims. Give it with --model.")
-    return render(f"{study.kind}.html", study, a=audit, figures=Figures(audit, raster=for_word))
+    return render(f"{study.report.kind}.html", study, a=audit, figures=Figures(audit, raster=for_word))
 
 
 def comparison_page(comparison: Comparison, study: Study, *, for_word: bool = False) -> str:

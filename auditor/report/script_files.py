@@ -11,24 +11,23 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from auditor.errors import OutputError
-from auditor.fitters.analysis import TABLES, analysis_tables
-from auditor.fitters.job import Job
+from auditor.fitters.data import TABLES
 from auditor.fitters.scripts import SUFFIXES, script
 from auditor.loader.load import Loaded
 from auditor.loader.outcome import read_outcome
-from auditor.pipeline import Workings
+from auditor.pipeline import AuditedDesign
 
 _STAMP = "Checksums, so that Design Auditor never replaces your edits:"
 _WAY_ON = "Choose another name, move it away, or add --overwrite to replace it."
 
 
-def script_files(path: Path, workings: Workings, loaded: Loaded) -> dict[Path, bytes]:
+def script_files(path: Path, audited: AuditedDesign, loaded: Loaded) -> dict[Path, bytes]:
     """Return the script and, if there is an outcome, its tables."""
-    job = Job(workings.survey, workings.points)
-    text = script(job, workings.models, suffix=path.suffix, data=path.stem).text or ""
+    job = audited.job()
+    text = script(job, [role for role, _ in audited.models], suffix=path.suffix, data=path.stem).text or ""
     tables = {}
-    if loaded.study.outcome:
-        frames = analysis_tables(job, [model for _, model in workings.models], read_outcome(loaded))
+    if loaded.study.roles.outcome:
+        frames = job.table.frames(read_outcome(loaded.outcome, loaded.design, loaded.study))
         for name, frame in frames.items():
             tables[name] = frame.to_csv(index=False, float_format="%.15g", lineterminator="\n").encode()
     body = text.rstrip("\n").encode() + b"\n\n"

@@ -1,12 +1,12 @@
 """Write a study file for its owner to edit."""
 
 import os
-from dataclasses import fields
 from pathlib import Path
 
 import tomli_w
 
-from auditor.study import FILES, NOT_FROM_FILES, Study
+from auditor.settings import NOT_FROM_FILES
+from auditor.study import FILES, OPTIONS, Study
 from auditor.version import STUDY_VERSION
 
 _BLANKS = {"": "true", "TIME": "3", "P": "0.5", "MEAN": "5"}
@@ -22,7 +22,7 @@ def study_text(study: Study, notes: tuple[str, ...], folder: Path) -> str:
     lines += [f"# {' '.join(''.join(c if c.isprintable() else ' ' for c in note).split())}" for note in notes]
     lines += ["", tomli_w.dumps({"format_version": STUDY_VERSION, "table": settings["table"]}).rstrip()]
     panel = None
-    for option in fields(Study):
+    for option in OPTIONS.values():
         if not (about := option.metadata) or option.name in NOT_FROM_FILES:
             continue
         if about["panel"] != panel:

@@ -12,7 +12,8 @@ from auditor.analyzers.distribution import Bin
 from auditor.analyzers.nesting import Levels, Relation
 from auditor.analyzers.participation import Attendance, FollowUp, PlannedVisit
 from auditor.design import Exclusion
-from auditor.estimability.forecaster import Cost, Precision
+from auditor.inference.effects import ContrastForecast, Effect, Precision
+from auditor.inference.mistakes import Cost
 from auditor.pipeline import Audit
 from auditor.recommender.assessment import Parameter
 from auditor.recommender.candidates import Candidate
@@ -57,6 +58,8 @@ def tables(audit: Audit) -> dict[str, pd.DataFrame]:
         "nearest_neighbours": ("space.nearest_neighbour.bins", Bin),
         "directions": ("space.directions", Direction),
         "neighbours": ("adjacency.neighbours", Degree),
+        "effects": ("effects", Effect),
+        "contrasts": ("contrasts", ContrastForecast),
         "parameters": ("model.parameters", Parameter),
         "precision": ("model.precision", Precision),
         "ignored": ("model.ignored", Cost),

@@ -1,12 +1,14 @@
 """A few lines that say what an audit found."""
 
-from auditor.covariance.matrices import check_matrix, covariance_matrix, listed_points, transitions, valued
-from auditor.covariance.parse import parse_model
+from auditor.inference.effects import ContrastForecast
+from auditor.model.matrices import check_matrix, transitions
+from auditor.notation.terms import parse_terms
 from auditor.pipeline import Audit
 from auditor.planning.comparison import Comparison
 from auditor.recommender.explain import decay_words
 from auditor.recommender.findings import Finding
 from auditor.wording import number, sentence
+from auditor.worked_matrix import covariance_matrix, listed_points, valued
 
 FINDINGS_SHOWN = 5
 PROPOSALS_SHOWN = 8
@@ -19,11 +21,22 @@ def _finding(finding: Finding) -> str:
     )
 
 
+def contrast_words(contrast: ContrastForecast) -> str:
+    """Return a contrast with its forecast."""
+    if not contrast.estimable:
+        return f"{contrast.contrast}: not determined by this design"
+    if contrast.se is None:
+        return f"{contrast.contrast}: not assessed"
+    if contrast.df is None:
+        return f"{contrast.contrast}: its standard error cannot be estimated"
+    return f"{contrast.contrast}: standard error {number(contrast.se)} on {number(contrast.df)} degrees of freedom"
+
+
 def summary(audit: Audit) -> str:
     """Return the design, the starting model and the main findings as plain text."""
     advice, model = audit.recommendation, audit.model
     lines = [audit.summary]
-    if audit.reading.inferred:
+    if audit.reading.inferred or audit.reading.translated:
         lines += [f"  {note}" for note in audit.reading.notes]
     shown = audit.findings[:FINDINGS_SHOWN]
     if problems := [f for f in shown if f.severity == "problem"]:
@@ -38,6 +51,9 @@ def summary(audit: Audit) -> str:
         lines.append(
             f"Your model  {model.text}  ({model.verdict.replace('_', ' ')}{', best case' if model.best_case else ''})"
         )
+    if audit.mean:
+        lines.append(f"Mean        {audit.mean}")
+    lines += [f"Contrast    {contrast_words(contrast)}" for contrast in audit.contrasts]
     lines += [model.remedy] if model and model.remedy else []
     lines += audit.forecast.headlines if audit.forecast else ()
     lines += [
@@ -53,16 +69,13 @@ def summary(audit: Audit) -> str:
 def matrix_text(model: str, times: list[float] | None, locations: list[list[float]] | None) -> str:
     """Return a model's matrix with its checks and, for an OU process, its transitions."""
     table = covariance_matrix(model, times=times, locations=locations)
-    points, parsed = listed_points(times, locations)[0], parse_model(model)
-    terms = valued(parsed, points).without("residual").terms
+    points, parsed = listed_points(times, locations)[0], parse_terms(model)
+    terms = valued(parsed, points).dependence.terms
     single = terms[0].name if len(terms) == 1 else None
-    separation = (
-        points.pairs().distance
-        if single == "spatial"
-        else points.pairs().apart("time")
-        if single in ("ou", "ar1")
-        else None
-    )
+    in_time = single in ("ou", "ar1") and not terms[0].heterogeneous
+    separation = points.pairs().distance if single == "spatial" else None
+    if in_time:
+        separation = points.pairs().apart("time")
     checks = check_matrix(table.to_numpy(), separation)
     lines = [
         table.to_string(float_format=lambda value: f"{value:#.4g}"),
@@ -70,7 +83,7 @@ def matrix_text(model: str, times: list[float] | None, locations: list[list[floa
         "Illustrative, not estimated; on the latent scale.",
         checks.words,
     ]
-    if times and single in ("ou", "ar1"):
+    if times and in_time:
         variance, decay = terms[0].values["variance"], terms[0].values["decay"]
         steps = transitions(times, variance=variance, decay=decay)
         lines += [
@@ -98,7 +111,6 @@ def comparison_summary(comparison: Comparison) -> str:
         for row in rows
     ]
     added = [f"  {proposal.what}" for proposal in comparison.proposals[:PROPOSALS_SHOWN]]
-    added += [f"  … and {len(comparison.proposals) - PROPOSALS_SHOWN} more."] * (
-        len(comparison.proposals) > PROPOSALS_SHOWN
-    )
+    if len(comparison.proposals) > PROPOSALS_SHOWN:
+        added.append(f"  … and {len(comparison.proposals) - PROPOSALS_SHOWN} more.")
     return "\n".join([comparison.conclusion, *added, *comparison.shortfall, "", f"Under {comparison.model}:", *table])

@@ -127,7 +127,7 @@ def test_an_accelerated_cohort_keeps_its_ages_in_the_report_the_forecast_and_the
     trend = next(p.se for p in result.model.precision if p.effect == "trend")
     assert trend == pytest.approx(((COHORTS["t"] - 13) ** 2).sum() ** -0.5, rel=1e-5)
     result.save(tmp_path / "fit.R")
-    assert sorted(pd.read_csv(tmp_path / "fit-data.csv")["study_time"]) == sorted(COHORTS["t"])
+    assert sorted(pd.read_csv(tmp_path / "fit-data.csv")["t"]) == sorted(COHORTS["t"])
 
 
 def test_ages_are_aligned_when_that_is_asked_for():

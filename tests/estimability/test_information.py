@@ -6,24 +6,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import auditor
-from auditor.covariance.parse import parse_model
 from auditor.estimability.engine import prepare
-from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.layout import DECLARED, QUICK, THOROUGH, Effort
 from auditor.estimability.verdict import standard_errors
-from auditor.estimability.wrong_model import ignoring_dependence
+from auditor.inference.wrong_model import ignoring_dependence
+from auditor.notation.terms import parse_terms
 
-from support import described, errors, network, panel, scatter
+from support import errors, forecaster, network, panel, scatter
 
 TERMS = [
     "subject", "site", 'group("g")', "period", "ou", "ar1", "ar1_visit", "random_walk", "spatial", "separable",
     "nonseparable", "regional_time", "unstructured", "toeplitz", "compound_symmetry(heterogeneous=True)",
 ]  # fmt: skip
-
-
-def forecaster(frame, **options):
-    workings = described(frame, **options).workings
-    return Forecaster(workings.survey.design, workings.survey.study, workings.points)
 
 
 def dense(model, cells, known=0.0):
@@ -52,23 +46,26 @@ def test_fast_paths_equal_the_dense_formula(seed, terms, counts, slopes):
     )
     frame = pd.concat([frame.sample(88, random_state=rng), frame.sample(9, random_state=rng)]).merge(scatter(6, seed))
     family = {"family": "count", "mean_count": 4, "exposure": "e"} if counts else {}
-    made = forecaster(frame, subject="id", time="t", site="site", x="x", y="y", group="g", treatment="arm", **family)
+    made = forecaster(frame, subject="id", time="t", site="site", x="x", y="y", group="g", mean="arm", **family)
     text = " + ".join([*terms, "residual"])
-    model = parse_model(text.replace("subject", "slope") if slopes else text).assume(made.points)
+    model = parse_terms(text.replace("subject", "slope") if slopes else text).assume(made.points)
 
-    engine = prepare(made.records, model, made.outcome, DECLARED)
+    engine = prepare(made.records.all, model, made.outcome, DECLARED)
     found = engine.information(model)
-    v, plain = dense(model, made.records, 0.25 if counts else 0)
+    v, plain = dense(model, made.records.all, 0.25 if counts else 0)
     assert engine.method == "exact"
-    assert_allclose(found.matrix, [[plain[a][b] for b in found.names] for a in found.names], rtol=1e-7, atol=1e-8)
-    x = made.records.x
+    assert_allclose(
+        found.matrix, [[plain[a][b] for b in found.parameters] for a in found.parameters], rtol=1e-7, atol=1e-8
+    )
+    x = made.records.all.x
     assert_allclose(found.fixed, x.T @ np.linalg.solve(v, x), rtol=1e-7, atol=1e-9)
-    root = np.sqrt(made.records.size)[:, None]
+    root = np.sqrt(made.records.all.size)[:, None]
     x, v = x * root, v * root * root.T
     b = np.linalg.inv(x.T @ x)
     scale = np.trace(v - x @ b @ x.T @ v) / (len(x) - 2)
     assert_allclose(
-        ignoring_dependence(engine, model).ratio ** 2, scale * b.diagonal() / (b @ x.T @ v @ x @ b).diagonal()
+        [ignoring_dependence(engine, model).ratio(row[None]) ** 2 for row in np.eye(2)],
+        scale * b.diagonal() / (b @ x.T @ v @ x @ b).diagonal(),
     )
 
 
@@ -134,17 +131,17 @@ def test_binary_forecast_is_close_to_the_exact_likelihood():
 @pytest.mark.parametrize("effort", [QUICK, THOROUGH])
 def test_approximations_are_within_their_stated_accuracy(frame, roles, text, effort):
     made = forecaster(frame, **roles)
-    model = parse_model(text).assume(made.points)
+    model = parse_terms(text).assume(made.points)
     exact, rough = (standard_errors(model, made.engine(model, e).information(model)) for e in (DECLARED, effort))
     assert made.engine(model, effort).method == "approximate"
     assert rough.worst == pytest.approx(exact.worst, rel=0.3 if effort is QUICK else 0.2)
-    assert rough.se.get("site.variance", 1) >= (2 / 29) ** 0.5
+    assert rough.se.get(("variance", "variance", "site"), 1) >= (2 / 29) ** 0.5
 
 
 def test_more_points_in_one_area_cannot_pin_down_a_range_as_long_as_the_area():
-    model = parse_model("spatial(decay=1/50) + residual")
+    model = parse_terms("spatial(decay=1/50) + residual")
     few, many = (
-        forecaster(scatter(n), x="x", y="y").judge(model, effort) for n, effort in ((800, DECLARED), (60_000, QUICK))
+        forecaster(scatter(n), x="x", y="y").evaluate(model, effort) for n, effort in ((800, DECLARED), (60_000, QUICK))
     )
     assert (few.method, many.method) == ("exact", "approximate")
     assert 0.7 * few.errors.worst < many.errors.worst < few.errors.worst
@@ -156,11 +153,11 @@ def test_sampled_units_and_subsets_are_labelled_and_honest():
         {"id": rng.integers(2000, size=9000), "t": rng.uniform(0, 9, 9000), "g": rng.integers(400, size=9000)}
     )
     made = forecaster(frame, subject="id", time="t", group="g")
-    serial = parse_model("ou + residual").assume(made.points)
-    assert made.judge(serial, Effort(260, 2e4, 150, 80, 20)).method == "sampled"
-    assert made.judge(serial, Effort(260, 2e4, 150, 80, 20)).errors.worst == pytest.approx(
-        made.judge(serial, DECLARED).errors.worst, rel=0.1
+    serial = parse_terms("ou + residual").assume(made.points)
+    assert made.evaluate(serial, Effort(260, 2e4, 150, 80, 20)).method == "sampled"
+    assert made.evaluate(serial, Effort(260, 2e4, 150, 80, 20)).errors.worst == pytest.approx(
+        made.evaluate(serial, DECLARED).errors.worst, rel=0.1
     )
-    crossed = parse_model('subject + group("g") + residual').assume(made.points)
-    assert made.judge(crossed).method == "upper_bound"
-    assert made.judge(crossed).errors.worst > made.judge(crossed, DECLARED).errors.worst
+    crossed = parse_terms('subject + group("g") + residual').assume(made.points)
+    assert made.evaluate(crossed).method == "upper_bound"
+    assert made.evaluate(crossed).errors.worst > made.evaluate(crossed, DECLARED).errors.worst

@@ -21,7 +21,7 @@ def trial(times):
 )
 def test_costs_match_values_checked_by_simulation(times, decay, independence, by_order):
     result = auditor.audit(
-        trial(times), subject="id", time="t", treatment="arm", model=f"ou(variance=1, decay={decay})"
+        trial(times), subject="id", time="t", treatment="arm", mean="t + arm", model=f"ou(variance=1, decay={decay})"
     )
     assert [c.effect for c in result.model.ignored] == ["mean", "trend", "treatment"]
     assert [c.ratio for c in result.model.ignored] == pytest.approx(independence, abs=0.01)

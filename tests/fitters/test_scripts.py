@@ -4,32 +4,21 @@ import importlib.util
 import os
 import re
 import runpy
-import shutil
 import subprocess
 import sys
-from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import auditor
-from auditor.covariance.parse import parse_model
+from auditor.notation.terms import parse_terms
 
-from support import described, need, network, panel, scatter
+from support import described, need, network, panel, rscript, scatter
 
 ARM, OUTCOME = 'arm"); stop("x") #', "2nd score (µg/l)\n%put"
 FOLLOWED = {"subject": "id", "time": "t", "time_unit": "days"}
 PLACES = {"site": "site", "x": "x", "y": "y", "distance_unit": "m"}
-
-
-@cache
-def rscript(package):
-    """An Rscript that has a package. MMRM_RSCRIPT may name a second installation."""
-    for program in filter(None, [shutil.which("Rscript"), os.environ.get("MMRM_RSCRIPT")]):
-        if not subprocess.run([program, "-e", f"library({package})"], capture_output=True, check=False).returncode:
-            return program
-    return None
 
 
 def visits(times, subjects, jitter=0):
@@ -41,8 +30,8 @@ def visits(times, subjects, jitter=0):
 
 
 def simulate(frame, model, roles, family="gaussian"):
-    workings = described(frame, **roles).workings
-    matrix = parse_model(model).assume(workings.points).evaluate(workings.points.pairs())[0][0]
+    audited = described(frame, **roles).audited
+    matrix = parse_terms(model).assume(audited.points).evaluate(audited.points.pairs())[0][0]
     rng = np.random.default_rng(5)
     u = np.linalg.cholesky(matrix + 1e-8 * np.eye(len(frame))) @ rng.normal(size=len(frame))
     if family == "count":
@@ -57,24 +46,20 @@ def fit(folder, frame, model, fitter, python=None, **options):
     described(frame, model=model, fitter=fitter, outcome=OUTCOME, **options).save(folder / name)
     run = subprocess.run([program, folder / name], capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr
-    return {m[1]: float(m[2]) for m in re.finditer(r"(?m)^(\w+\.\w+) +(-?[\d.]+(?:e[-+]\d+)?)", run.stdout)}
+    return {m[1]: float(m[2]) for m in re.finditer(r"(?m)^(\S.*?\.[a-z_0-9]+) +(-?[\d.]+(?:e[-+]\d+)?)", run.stdout)}
 
 
 def assert_recovered(found, model, tolerance=0.3):
-    for term in parse_model(model):
+    for term in parse_terms(model):
         for name, value in term.values.items():
-            values = [
-                v
-                for key, v in found.items()
-                if re.fullmatch(rf"{'group1' if term.column else term.name}\.{name}\d*", key)
-            ]
+            values = [v for key, v in found.items() if re.fullmatch(rf"{re.escape(term.label)}\.{name}[_\d]*", key)]
             if term.name == "residual":
                 # Beside a correlated term, these designs fix it only within a factor of about two.
                 assert value / 2 < values[0] < value * 2
             elif name != "smoothness":
                 assert values[0] == pytest.approx(value, rel=tolerance), (term.name, name, found)
             if name == "decay":
-                assert found[f"{term.name}.half_life"] == pytest.approx(np.log(2) / values[0], rel=0.1)
+                assert found[f"{term.label}.half_life"] == pytest.approx(np.log(2) / values[0], rel=0.1)
 
 
 SERIAL = "ou(variance=400, decay=0.004) + residual(variance=100)"
@@ -184,29 +169,37 @@ def test_pymc_implies_the_audits_covariance_matrix(tmp_path, model):
     script = runpy.run_path(str(tmp_path / "fit.py"))
     built, u = script["build"](1)
 
-    scales = {"slope_variance": script["TIME_SCALE"] ** 2, "space_decay": script.get("DISTANCE_SCALE")}
-    given = {}
-    for term in parse_model(model):
+    inputs = [v for v in built.free_RVs if "." in v.name]
+    point = {v.name: np.full(v.shape.eval(mode="FAST_COMPILE"), float(v.name[-1] != "z")) for v in inputs}
+
+    def compiled(output):
+        return pytensor.function(inputs, output, on_unused_input="ignore", mode="FAST_COMPILE")
+
+    def per_unit(name):
+        """What a parameter is, in the table's units, where the sampler's own value is one."""
+        return float(compiled(built[name])(*point.values()))
+
+    for term in parse_terms(model):
+        if term.has_slopes:
+            point["_slope.correlation"][:] = [1, 0, 1]
+            a, b = ((term.values[name] / per_unit(f"slope.{name}")) ** 0.5 for name in ("variance", "slope_variance"))
+            rho = term.values["correlation"]
+            point["_slope.correlation"][:] = [a, rho * b, (1 - rho**2) ** 0.5 * b]
+            continue
         for name, value in term.values.items():
-            scale = scales.get(name) or (scales["space_decay"] if term.name == "spatial" else script["TIME_SCALE"])
-            per = scale if name == "slope_variance" or term.name == "random_walk" else 1
-            given |= {
-                f"{term.name}_{name}_root": (value * per) ** 0.5,
-                f"{term.name}_{name}_scaled": value * scale,
-                f"{term.name}.{name}": value,
-            }
-    inputs = [v for v in built.free_RVs if v.name in given or v.name.endswith("_z")]
-    latent = pytensor.function(inputs, u, on_unused_input="ignore", mode="FAST_COMPILE")
-    point = {v.name: np.full(v.shape.eval(mode="FAST_COMPILE"), given.get(v.name, 0.0), dtype=float) for v in inputs}
+            for own in [key for key in point if re.fullmatch(rf"_?{term.label}\.{name}(_\d)?", key)]:
+                ratio = value / per_unit(own.removeprefix("_"))
+                point[own][...] = ratio**0.5 if name == "variance" else ratio
+    latent = compiled(u)
     columns = []
     # The latent effect is linear in the standard normals, so one column for each gives its covariance exactly.
-    for z in (values for name, values in point.items() if name.endswith("_z")):
+    for z in (values for name, values in point.items() if name.endswith(".z")):
         for index in np.ndindex(z.shape):
             z[index] = 1
             columns.append(latent(*point.values()).copy())
             z[index] = 0
-    points = result.workings.points.take(script["d"]["input_row"].to_numpy() - 1)
-    expected = parse_model(model).assume(points).evaluate(points.pairs())[0][0]
+    points = result.audited.points.take(script["d"]["input_row"].to_numpy() - 1)
+    expected = parse_terms(model).assume(points).evaluate(points.pairs())[0][0]
     np.testing.assert_allclose(np.array(columns).T @ columns, expected, atol=1e-6)
 
 
@@ -228,7 +221,7 @@ def test_sas_is_labelled_as_not_executed_and_no_name_reaches_its_code(tmp_path):
     )
     text = (tmp_path / "fit.sas").read_text()
     assert "NOT been executed" in text
-    assert "repeated / subject=subject type=sp(exp)(s_elapsed) local;" in text
+    assert "repeated / subject=id type=sp(exp)(_axis1) local;" in text
     assert "parms (&v) (&v) (1) (&v);" in text
     assert "%run" not in text
     assert set(pd.read_csv(tmp_path / "fit-data.csv", keep_default_na=False)["a_run"]) == {"'=1+1", "NA"}
@@ -237,7 +230,7 @@ def test_sas_is_labelled_as_not_executed_and_no_name_reaches_its_code(tmp_path):
 def test_a_package_that_cannot_express_a_model_names_one_that_can(tmp_path):
     result = described(network(12, range(4)), time="t", model="separable + residual", **PLACES)
     assert result.code.fitter == "pymc"
-    with pytest.raises(auditor.AuditorError, match=r"nlme has no separable.*--fitter pymc"):
+    with pytest.raises(auditor.AuditorError, match=r"nlme has no separable.*fitter='pymc'"):
         result.save(tmp_path / "fit.R")
 
 

@@ -85,7 +85,7 @@ def test_a_sheet_is_chosen_only_when_one_fits(tmp_path):
             "two": {"id": 1, "t": [0, 5], "g": 1},
         }.items():
             pd.DataFrame(columns).to_excel(book, sheet_name=name, index=False)
-    with pytest.raises(AuditorError, match=r"one and two\. Choose one with --sheet"):
+    with pytest.raises(AuditorError, match=r"one and two\. Choose one with `sheet`"):
         followed(path)
     assert (followed(path, sheet="one").time.gaps.max, followed(path, group="g").time.gaps.max) == (3, 5)
 

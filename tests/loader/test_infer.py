@@ -66,12 +66,12 @@ def test_roles_come_from_names_and_structure(frame, expected):
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (VISITS.assign(day=RNG.integers(99, size=40)), r"(?s)--subject id --time \w+\n.*--subject id --time \w+"),
-        (PLACES.assign(lon=RNG.random(30), lat=RNG.random(30)), r"(?s)--lon lon --lat lat.*--x x --y y"),
-        (pd.DataFrame({"a": [1.5, 2.5, 1, 2], "sex": list("ffmm")}), "--subject"),
+        (VISITS.assign(day=RNG.integers(99, size=40)), r"(?s)subject='id', time='\w+'\)\n.*subject='id', time='\w+'"),
+        (PLACES.assign(lon=RNG.random(30), lat=RNG.random(30)), r"(?s)lon='lon', lat='lat'.*x='x', y='y'"),
+        (pd.DataFrame({"a": [1.5, 2.5, 1, 2], "sex": list("ffmm")}), "`subject`"),
         (
             pd.DataFrame({"y1": range(40), "base": RNG.integers(20, size=40), "age": RNG.integers(99, size=40)}),
-            "--wide",
+            "`wide`",
         ),
     ],
 )

@@ -53,7 +53,7 @@ def test_a_real_cluster_gives_the_single_machine_audit(records, tmp_path):
 def test_a_dask_frame_works_without_a_cluster_but_gives_no_analysis_table(records, tmp_path):
     result = described(dd.from_pandas(records, npartitions=3), **OPTIONS)
     assert result.counts == described(records, **OPTIONS).counts
-    with pytest.raises(auditor.AuditorError, match="leave out --outcome"):
+    with pytest.raises(auditor.AuditorError, match="leave out `outcome`"):
         result.save(tmp_path / "fit.py")
 
 

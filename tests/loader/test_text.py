@@ -43,7 +43,7 @@ def saved(tmp_path):
         CLEAN.replace("\n", "\n\n") + ",,,\n  \n",
         EUROPEAN,
         "sep=;\n" + EUROPEAN,
-        "Pond survey, 2024;;;\n;;;\n" + EUROPEAN,
+        "Pond measured, 2024;;;\n;;;\n" + EUROPEAN,
         "# exported\n" + CLEAN,
         "\n".join(f'"{i or ""}",{line}' for i, line in enumerate(CLEAN.splitlines())),
         "\n".join(f'"{i}",{line}' if i else line for i, line in enumerate(CLEAN.splitlines())),
@@ -54,7 +54,7 @@ def saved(tmp_path):
 def test_untidy_files_give_the_clean_audit(saved, content, roles):
     untidy = described(saved(content, "untidy.csv"), **roles)
     assert conclusions(untidy) == conclusions(described(saved(CLEAN), **roles))
-    assert list(untidy.workings.survey.design.site.labels) == ["Forêt", "Mühle", "Étang"]
+    assert list(untidy.audited.measured.design.site.labels) == ["Forêt", "Mühle", "Étang"]
 
 
 def test_an_exact_name_wins_over_one_in_another_case(saved):
@@ -92,7 +92,7 @@ def test_each_excluded_row_has_one_reason_and_its_number(saved):
         ('id,t,v\na,1,x\na,2,"y\na,3,z\n', "row 3: a quote is not closed"),
         ("id,t\na,1\na,2\na,soon\n", 'row 4: "soon" in column "t"'),
         ("id,t\na,1\na,inf\n", "cannot be read as a time"),
-        ('id,t\na,"1,250"\na,"2,500"\n', "--decimal"),
+        ('id,t\na,"1,250"\na,"2,500"\n', "decimal='comma'"),
         ("id,t\na,NA\n", "no rows left"),
         (b"PK\x03\x04rest", "looks like a .xlsx"),
         pytest.param("id,t\n" + "a" * 200_000 + ",1\n", "limit", id="long cell"),

@@ -9,7 +9,7 @@ from support import described, findings, followed, panel, series
 
 
 def gaps(times, **options):
-    values = followed(series(times), **options).workings.survey.design.clock.values
+    values = followed(series(times), **options).audited.measured.design.clock.values
     return pytest.approx(list(values[1:] - values[:-1]))
 
 
@@ -57,14 +57,14 @@ def test_spellings_of_time(times, options, expected):
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        (["03/04/2022", "05/06/2022"], "--time-format %d/%m/%Y or --time-format %m/%d/%Y"),
+        (["03/04/2022", "05/06/2022"], "time_format='%d/%m/%Y'` or `time_format='%m/%d/%Y'"),
         (["13/04/2022", "14/04/2022", "04/15/2022"], 'row 3: "04/15/2022"'),
         (["2022-02-28", "2022-02-30"], "2022-02-30"),
         (["0m", "15m"], "minutes or months"),
         (["Jun 01", "Jun 08"], "month and day"),
         (["Nov", "Dec", "Jan"], "new year"),
         ([20170513, 20170613, 20170799], "20170799"),
-        (["Week 1", "Follow-up"], "--time-labels"),
+        (["Week 1", "Follow-up"], "time_labels="),
         (["2024-01-01T10:00Z", "2024-01-01T12:00"], "no UTC offset"),
     ],
 )

@@ -3,10 +3,7 @@ import pandas as pd
 import pytest
 
 import auditor
-from auditor.covariance.parse import parse_model
-from auditor.estimability.forecaster import Forecaster
-from auditor.planning.additions import Options
-from auditor.planning.scoring import Scorer
+from auditor.planning.search import Request, Search
 
 from support import command, described, errors, panel, scatter
 
@@ -16,10 +13,11 @@ FOLLOWED = {"subject": "id", "time": "t"}
 
 @pytest.mark.parametrize("aim", ["covariance", "trend"])
 def test_rank_one_updates_equal_a_fresh_forecast(aim):
-    workings = described(scatter(30).assign(t=np.arange(30) % 3), time="t", **PLACES).workings
-    forecaster = Forecaster(workings.survey.design, workings.survey.study, workings.points)
-    scorer = Scorer(forecaster, [parse_model("site + separable + residual").assume(workings.points)], aim)
-    options = Options(workings.survey.design, forecaster.records, times=None, places=None, on_grid=False)
+    audited = described(
+        scatter(30).assign(t=np.arange(30) % 3), time="t", model="site + separable + residual", **PLACES
+    ).audited
+    search = Search(audited, Request(aim=aim))
+    scorer, options = search.scorer, search.options
     chosen = options.revisits([], 2)
     tried = options.sites(chosen, 10, 4) + options.revisits(chosen, 3)
     assert scorer.each(chosen, tried) == pytest.approx([scorer.one([*chosen, one]) for one in tried], rel=1e-6)

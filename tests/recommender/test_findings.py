@@ -101,7 +101,7 @@ def test_a_stepped_wedge_gets_fixed_periods_and_the_textbook_standard_error():
     plan = {"plan": {"sites": 6, "visits": [0, 1, 2, 3], "stepped_wedge": True}}
     result = auditor.audit(plan, model="site(variance=1) + residual(variance=1)")
     assert "stepped wedge" in findings(result)["confounded-factors"].message
-    assert "y ~ period + arm" in result.code.text
+    assert "y ~ arm + factor(time)" in result.code.text
     # Hussey and Hughes's variance, with U treated cells, and W and V their squared sums by period and by site.
     i, t, u, w, v = 6, 4, 12, 4 + 16 + 36, 2 * (9 + 4 + 1)
     assert result.model.precision[-1].se ** 2 == pytest.approx(
@@ -110,7 +110,7 @@ def test_a_stepped_wedge_gets_fixed_periods_and_the_textbook_standard_error():
 
 
 def test_time_as_a_fixed_effect_replaces_the_scripts_trend():
-    assert "y ~ v_t," in followed(panel(range(4)), fixed="t", model="subject + residual").code.text
+    assert "y ~ t + (1 | id)" in followed(panel(range(4)), fixed="t", model="subject + residual").code.text
 
 
 def test_one_site_per_arm_is_confounded():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import auditor
-from auditor.covariance.parse import parse_model
+from auditor.notation.terms import parse_terms
 
 from support import described, followed, need_pango, panel, scatter
 
@@ -19,8 +19,8 @@ TRIAL = panel([0, 7, 14, 21], 36).assign(site=np.arange(144) // 24, rater=np.ara
     ("claim", "options", "model"),
     [
         ("(1 | site/id) + ar1(visit + 0 | id)", {}, "site + subject + ar1 + residual"),
-        ("y ~ arm * t + (1 + t | id) + (1 | rater)", {}, 'slope + group("rater") + residual'),
-        ("(1 | id) + (0 + t | id)", {"family": "count"}, "slope"),
+        ("y ~ site * t + (1 + t | id) + (1 | rater)", {}, 'slope + group("rater") + residual'),
+        ("(1 | id) + (0 + t | id)", {"family": "count"}, 'subject + slope(on="t", by="id", intercept=False)'),
         ("(1 | site:rater)", {}, 'group("site:rater") + residual'),
         ("us(factor(t) + 0 | id)", {}, "unstructured"),
         ("(1|id) + corAR1(form = ~ 1 | id)", {}, "subject + ar1_visit"),
@@ -39,8 +39,7 @@ def test_ar1_on_unequal_levels_is_by_visit_order_and_exp_is_spatial():
 @pytest.mark.parametrize(
     ("claim", "message"),
     [
-        ("(rater | id)", "slope must be on the time"),
-        ("(t | site)", "within the unit"),
+        ("y ~ arm + (1 | id)", 'no column "arm"'),
         ("(1 | idd)", "Did you mean"),
         ("1 | id", "random term"),
     ],
@@ -69,7 +68,7 @@ def test_an_unidentifiable_claim_is_not_defensible():
 
 
 def test_a_brief_needs_a_claim():
-    with pytest.raises(auditor.AuditorError, match="--model"):
+    with pytest.raises(auditor.AuditorError, match="`model`"):
         followed(TRIAL, kind="review").html()
 
 
@@ -88,7 +87,16 @@ def test_the_word_appendix_is_a_real_document(tmp_path):
         run.font.superscript for row in document.tables[0].rows for cell in row.cells for run in cell.paragraphs[0].runs
     )
     assert all(
-        item in text for item in ("P-7", "fixed effects", "REML", "Wald", "nlme", "To decide", result.reading.sha256)
+        item in text
+        for item in (
+            "P-7",
+            "fixed effects",
+            "REML",
+            "degrees of freedom",
+            "R package",
+            "To decide",
+            result.reading.sha256,
+        )
     )
 
 
@@ -133,6 +141,6 @@ CLAIM_PIECES = [
 @given(st.lists(st.sampled_from(CLAIM_PIECES), max_size=9).map("".join), st.booleans())
 def test_any_claim_is_translated_or_refused(text, bracketed):
     with contextlib.suppress(auditor.AuditorError):
-        assert parse_model(
+        assert parse_terms(
             followed(TRIAL[:48], site="site", model=f"({text})" if bracketed else text).protocol.model
         ).terms

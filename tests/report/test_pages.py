@@ -29,7 +29,7 @@ def test_equal_input_gives_equal_output(visits):
 def test_a_stored_audit_fits_the_schema_and_reopens_whole(visits, tmp_path):
     visits.save(tmp_path / "audit.json")
     jsonschema.validate(json.loads(visits.json()), schema())
-    assert auditor.audit(tmp_path / "audit.json", title=visits.study.title).html() == visits.html()
+    assert auditor.audit(tmp_path / "audit.json", title=visits.study.report.title).html() == visits.html()
 
 
 def test_tables_keep_their_columns_when_empty(visits):

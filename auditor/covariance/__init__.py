@@ -1,1 +1,0 @@
-"""Covariance terms, sums of them, and their matrices and derivatives."""

@@ -1,0 +1,125 @@
+"""The forecast for each term of the mean, each contrast and each standard target."""
+
+from dataclasses import dataclass
+
+from auditor.arrays import Floats
+from auditor.estimability.engine import Engine
+from auditor.inference.questions import Questions
+from auditor.inference.satterthwaite import FixedEffects
+from auditor.model.covariance import Covariance
+from auditor.model.expressions import interaction_text
+from auditor.wording import rounded
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The test of one term of the mean.
+
+    Attributes
+    ----------
+    df
+        The term's own degrees of freedom that survive the other terms; none if it is ``aliased``.
+    denominator_df
+        Satterthwaite's. None where the term is aliased, was not ``assessed``, or needs a variance that the
+        design cannot identify.
+    se
+        For a term with one coefficient, its standard error with factors coded as differences between levels.
+    """
+
+    term: str
+    df: int
+    denominator_df: float | None
+    aliased: bool
+    assessed: bool
+    se: float | None = None
+
+
+@dataclass(frozen=True)
+class ContrastForecast:
+    """One contrast, on the scale of the link and of the assumed variances.
+
+    Attributes
+    ----------
+    comparisons
+        How many independent differences it holds. With several, ``se`` is the root of their mean variance.
+    estimable
+        Whether the design's cells determine it.
+    df
+        Satterthwaite's degrees of freedom, or None as for an effect.
+    """
+
+    contrast: str
+    comparisons: int
+    estimable: bool
+    se: float | None
+    df: float | None
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The standard error of the mean, the trend or the treatment effect, and Satterthwaite's degrees of freedom."""
+
+    effect: str
+    se: float
+    degrees_of_freedom: float | None
+
+
+class EffectForecast:
+    """Answers the questions about the fixed effects under one covariance, or with no ``engine``, says what they are."""
+
+    def __init__(self, questions: Questions, engine: Engine | None, model: Covariance) -> None:
+        self.questions, self.engine = questions, engine
+        information = engine.information(model) if engine else None
+        self.fixed = None
+        if engine and information:
+            cells = engine.cells
+            trials = cells.size if engine.outcome.family == "binary" else 1
+            observations = float((cells.rows * trials).sum()) * cells.stands_for
+            self.fixed = FixedEffects(information, observations - len(engine.layout.fixed))
+
+    def _for_engine(self, weights: Floats) -> Floats | None:
+        return self.engine.layout.restricted(weights) if self.engine and self.fixed and len(weights) else None
+
+    def _standard_error(self, weights: Floats) -> float | None:
+        own = self._for_engine(weights)
+        return None if own is None or self.fixed is None else rounded(self.fixed.standard_error(own), 6)
+
+    def _freedom(self, weights: Floats) -> float | None:
+        own = self._for_engine(weights)
+        freedom = None if own is None or self.fixed is None else self.fixed.freedom(own)
+        return None if freedom is None else rounded(freedom, 5)
+
+    def effects(self) -> tuple[Effect, ...]:
+        """Return the test of each term."""
+        matrix, found = self.questions.matrix, []
+        for test in self.questions.tests:
+            weights = matrix.in_basis(test.weights)
+            se = None
+            if len(weights) == 1 and test.is_type_three:
+                # A two-level factor is coded 1 and −1, so each in the term halves its coefficient.
+                se = self._standard_error(weights * 2 ** matrix.factors_in(test.term))
+            assessed = self._for_engine(weights) is not None
+            found.append(
+                Effect(interaction_text(test.term), len(weights), self._freedom(weights), test.aliased, assessed, se)
+            )
+        return tuple(found)
+
+    def contrasts(self) -> tuple[ContrastForecast, ...]:
+        """Return each stated contrast, in the order given."""
+        matrix, found = self.questions.matrix, []
+        for asked in self.questions.contrasts:
+            se = freedom = None
+            if asked.estimable:
+                se = self._standard_error(matrix.in_basis(asked.weights))
+                freedom = self._freedom(matrix.in_basis(asked.independent))
+            found.append(ContrastForecast(asked.contrast.text, len(asked.independent), asked.estimable, se, freedom))
+        return tuple(found)
+
+    def precision(self) -> tuple[Precision, ...]:
+        """Return the standard targets. The degrees of freedom of several differences are those of the least sure."""
+        found = []
+        for name, weights in self.questions.targets().items():
+            if (se := self._standard_error(weights)) is not None:
+                each = [self._freedom(row[None]) for row in weights]
+                found.append(Precision(name, se, None if None in each else rounded(min(filter(None, each)), 3)))
+        return tuple(found)

@@ -1,0 +1,143 @@
+"""What the usual mistakes would cost a design, and whether it could tell rival structures apart."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from auditor.arrays import Floats, combine, determines, representatives
+from auditor.design import Design
+from auditor.estimability.cells import Cells
+from auditor.estimability.engine import Engine, prepare
+from auditor.estimability.families import Outcome
+from auditor.estimability.layout import QUICK, THOROUGH
+from auditor.estimability.records import Records
+from auditor.estimability.subsets import thinned
+from auditor.inference.wrong_model import Sandwich, closest_fit, coverage, ignoring_dependence
+from auditor.model.covariance import Covariance
+from auditor.model.points import Points
+from auditor.model.presets import preset
+from auditor.wording import rounded
+
+# Correlations over a typical gap at which indexing by visit order is tried; the worst is reported.
+ORDER_CORRELATIONS = (0.4, 0.8)
+# A declared decay is tried in their place if it takes away this much correlation over a short gap.
+SLOWEST_DECAY = 1e-4
+# The spatial range, as a share of the largest distance, at which confounding with time is judged.
+CONFOUNDING_RANGE = 1 / 7
+_LONGEST_SERIES = 100
+_PATCH_SITES, _PATCH_CELLS = 16, 160
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a wrong covariance does to one fixed effect: ``ratio`` is reported over true standard error."""
+
+    effect: str
+    ratio: float
+    coverage: float
+    effective_rows: float
+
+
+def _costs(engine: Engine, sandwich: Sandwich, targets: Mapping[str, Floats]) -> tuple[Cost, ...]:
+    rows, costs = float(engine.cells.rows.sum()) * engine.cells.stands_for, []
+    for name, weights in targets.items():
+        if (own := engine.layout.restricted(weights)) is not None:
+            ratio = sandwich.ratio(own)
+            costs.append(Cost(name, rounded(ratio, 4), round(coverage(ratio), 4), rounded(rows * ratio**2, 3)))
+    return tuple(costs)
+
+
+def independence_costs(engine: Engine, truth: Covariance, targets: Mapping[str, Floats]) -> tuple[Cost, ...]:
+    """Return the cost of fitting independent rows."""
+    if engine.cells.rows.sum() <= len(engine.layout.fixed):
+        return ()
+    return _costs(engine, ignoring_dependence(engine, truth), targets)
+
+
+def _visits(records: Records) -> Cells:
+    """Return the mean row of each visit, with series cut into pieces short enough to invert."""
+    from scipy.sparse import csr_array
+
+    sample = records.sample
+    visit = combine(sample.points["unit"], sample.points["order"])
+    cells = sample.take(representatives(visit))
+    if not determines(visit, sample.pattern):
+        shares = csr_array((sample.rows / np.bincount(visit, sample.rows)[visit], (visit, sample.pattern)))
+        cells = replace(cells, pattern=np.arange(len(cells)), basis=shares @ sample.basis[: shares.shape[1]])
+    pieces = combine(cells.points["unit"], cells.points["order"] // _LONGEST_SERIES)
+    points = replace(
+        cells.points, columns={"time": cells.points["time"], "order": cells.points["order"], "unit": pieces}
+    )
+    return replace(cells, points=points, rows=np.ones(len(cells)), size=np.ones(len(cells)))
+
+
+def visit_order_cost(
+    records: Records, targets: Mapping[str, Floats], decay: float | None
+) -> tuple[float, tuple[Cost, ...]]:
+    """Fit AR(1) by visit order where the truth is OU. Return the worst decay tried, and its costs."""
+    scale = records.points.scales["time"]
+    engine = prepare(_visits(records), Covariance((preset("ou"), preset("ar1_visit"))), Outcome(), QUICK)
+    by_order = preset("ar1_visit", variance=1.0)
+
+    def working(theta: Floats) -> Covariance:
+        return Covariance((by_order.given(decay=math.exp(theta[0])),))
+
+    # Without noise, a process that hardly decays has a singular matrix.
+    usable = decay is not None and decay * scale.short > SLOWEST_DECAY
+    tried = []
+    for rate in [decay] if decay and usable else [-math.log(rho) / scale.typical for rho in ORDER_CORRELATIONS]:
+        truth = Covariance((preset("ou", variance=1.0, decay=rate),))
+        start = min(math.log(rate * scale.typical), 5.0)
+        tried.append((rate, _costs(engine, closest_fit(engine, truth, working, [start]), targets)))
+    return max(tried, key=lambda pair: max((abs(math.log(cost.ratio)) for cost in pair[1]), default=0))
+
+
+def _plain_cells(points: Points, x: Floats) -> Cells:
+    return Cells(points, np.arange(len(x)), x, np.ones(len(x)), np.ones(len(x)))
+
+
+def confounding_cost(design: Design, points: Points) -> Cost | None:
+    """Fit a trend to independent sites where the truth is a spatial field that never changes."""
+    site = points["site"]
+    time = np.bincount(site, points["time"] * design.count) / design.rows_per(site)
+    if np.ptp(time) == 0:
+        return None
+    x = np.column_stack([np.ones(len(time)), (time - time.mean()) / time.std()])
+    decay = 1 / (CONFOUNDING_RANGE * points.scales["space"].long)
+    truth = Covariance((preset("spatial", decay=decay), preset("residual"))).assume(points)
+    cells = thinned(_plain_cells(points.take(representatives(site)), x), truth, THOROUGH.dense)
+    costs = independence_costs(prepare(cells, truth, Outcome(), THOROUGH), truth, {"trend": np.array([[0.0, 1.0]])})
+    return costs[0] if costs else None
+
+
+def divergence_of_compound_symmetry(records: Records, truth: Covariance) -> float:
+    """Return the divergence of the closest compound symmetry from a temporal process."""
+    rival = preset("compound_symmetry", variance=1.0)
+    engine = prepare(_visits(records), Covariance((*truth, rival)), Outcome(), QUICK)
+
+    def working(theta: Floats) -> Covariance:
+        return Covariance((rival.given(correlation=1 / (1 + math.exp(-theta[0]))),))
+
+    return closest_fit(engine, truth, working, [-1.0]).divergence
+
+
+def divergence_of_separable(points: Points, truth: Covariance) -> tuple[float, bool]:
+    """Return the divergence of the closest separable model, and whether it is scaled up from a patch."""
+    places = points.locations
+    assert places is not None
+    near = np.argsort(np.linalg.norm(places.flat - np.median(places.flat, axis=0), axis=1), kind="stable")
+    first = representatives(combine(points["period"], points["location"]))
+    sites = max(_PATCH_SITES, _PATCH_CELLS * len(places) // len(first))
+    patch = first[np.isin(points["location"][first], near[:sites])][:_PATCH_CELLS]
+    engine = prepare(_plain_cells(points.take(patch), np.ones((len(patch), 1))), truth, Outcome(), QUICK)
+    values, product, residual = truth.terms[0].values, preset("separable", variance=1.0), preset("residual")
+
+    def working(theta: Floats) -> Covariance:
+        across, along, noise = np.exp(theta).tolist()
+        return Covariance((product.given(space_decay=across, time_decay=along), residual.given(variance=noise)))
+
+    start = [math.log(values["space_decay"]), math.log(1.5 * values["time_decay"]), math.log(1 / 3)]
+    divergence = closest_fit(engine, truth, working, start).divergence
+    return divergence * len(first) / len(patch), len(patch) < len(first)

@@ -1,0 +1,1 @@
+"""A mixed model as a value: its mean, its covariance terms and their kernels."""

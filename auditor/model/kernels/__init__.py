@@ -1,0 +1,1 @@
+"""The factors of a covariance term. `base` says what a kernel must supply."""

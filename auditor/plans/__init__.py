@@ -1,0 +1,1 @@
+"""From a described design to its table."""
