@@ -41,6 +41,7 @@ from auditor.recommender.time_findings import time_findings
 from auditor.recommender.time_rules import time_rulings
 from auditor.study import Study
 from auditor.version import SCHEMA_VERSION
+from auditor.wording import quoted
 
 # Told the name of each stage as it starts.
 Progress = Callable[[str], None]
@@ -241,7 +242,9 @@ def _reading(design: Design, model: Model) -> Reading:
     stated, reading = design.stated, design.reading
     if not stated.written:
         return reading
-    read_as = f"The model is read as {model.covariance}"
+    read_as = f"The model is read as {model.covariance if model.covariance.terms else 'having no random term'}"
     if stated.mean:
         read_as += f", with the mean {stated.mean}"
+    if design.size:
+        read_as += f", and {quoted(design.size.name)} as its {'trials' if model.family == 'binary' else 'exposure'}"
     return replace(reading, translated=True, notes=(*reading.notes, f"{read_as}.", *stated.notes))

@@ -19,7 +19,7 @@ SHELL = "{{ cycler.__init__.__globals__.os.system('touch ran') }}"
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     panel([0, 2, 5]).assign(v=1.5).to_csv(tmp_path / "visits.csv", index=False)
-    (tmp_path / "style" / "code").mkdir(parents=True)
+    (tmp_path / "style" / "scripts").mkdir(parents=True)
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

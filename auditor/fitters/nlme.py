@@ -2,12 +2,14 @@
 
 from itertools import pairwise
 
-from auditor.arrays import determines, levels
+import numpy as np
+
+from auditor.arrays import determines, levels, spread_out
 from auditor.fitters.job import REML, Code, Job, Package, lacks, require
 from auditor.fitters.r_code import RandomEffects, call, divided, formula, named, random_effects, string, variances
 from auditor.model.covariance import Covariance
 from auditor.model.kernels.by_level import Exchangeable, FreeCorrelation, Toeplitz
-from auditor.model.kernels.serial import Exponential
+from auditor.model.kernels.serial import Autoregressive, Exponential
 from auditor.model.kernels.spatial import Matern
 from auditor.model.terms import Term
 from auditor.recommender.protocol import Methods
@@ -110,7 +112,14 @@ def _correlation(
         estimates.append(f"correlations({string(term.label)}, pairs = p)")
         return f"corSymm({form})"
 
-    # corExp on a scaled index is AR(1) too, and keeps the empty steps that corAR1 and corCAR1 mishandle.
+    if isinstance(kernel, Autoregressive) and nugget is None and _has_whole_steps(job, kernel):
+        axis, step = job.axes(term, kernel)[0].name, kernel.step(job.points)
+        lines.append(f"d$.step <- round({divided(f'd${axis}', step)})")
+        estimates.append(named(term, "rho", "p[[1]]"))
+        estimates.append(named(term, "decay", f"if (p[[1]] > 0) {divided('-log(p[[1]])', step)} else NA"))
+        return f"corAR1(0.3, form = ~ .step{within})"
+
+    # corExp on a scaled index is AR(1) with a positive correlation. It takes a nugget, and gaps of many steps.
     scale, axes = job.scale(kernel), [column.name for column in job.axes(term, kernel)]
     lines += [f"d$.{axis} <- {divided(f'd${axis}', scale)}" for axis in axes]
     estimates.append(named(term, "decay", divided("1 / p[[1]]", scale)))
@@ -119,6 +128,13 @@ def _correlation(
         return f"corExp(1, {form})"
     estimates.append(named(nugget, "variance", "fit$sigma^2 * p[[2]]"))
     return f"corExp(c(1, 0.25), {form}, nugget = TRUE)"
+
+
+def _has_whole_steps(job: Job, kernel: Autoregressive) -> bool:
+    """Say whether the usual gap is one whole step, without which corAR1 stays at its start value."""
+    step, scale = kernel.step(job.points), job.points.scale(kernel.decays["decay"])
+    steps = job.points.take(spread_out(len(job.points), 20_000))[kernel.index] / step
+    return bool(scale and scale.typical < 1.5 * step and np.allclose(steps, steps.round()))
 
 
 def methods(job: Job, covariance: Covariance) -> Methods:

@@ -157,8 +157,17 @@ class ReferenceGrid:
         except ValueError:
             number = None
         if not self.is_factor(column):
+            labels = [label.casefold() for label in self.points.labels.get(Column(column.name), ())]
+            if text.casefold() in labels:
+                # The label of a visit stands for its time.
+                return float(
+                    self.points[column][self.points[Column(column.name)] == labels.index(text.casefold())].mean()
+                )
             if number is None or not np.isfinite(number):
-                raise ModelError(f'In "{contrast.text}", "{column.name}" needs a number, not "{text}".')
+                raise ModelError(
+                    f'In "{contrast.text}", "{column.name}" needs a number, not "{text}". In the mean it runs from '
+                    f"{self.points[column].min():.6g} to {self.points[column].max():.6g}."
+                )
             return number
         values: dict[str, float] = {self.label(column, value): value for value in self.usual[column].tolist()}
         for spelling in (text, number_label(number) if number is not None else text):

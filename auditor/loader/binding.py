@@ -34,6 +34,7 @@ from auditor.notation.statement import By, RandomCoefficients, Statement, Struct
 from auditor.notation.terms import sum_of
 from auditor.notation.texts import read_statement
 from auditor.study import Study
+from auditor.wording import quoted
 
 _LOGICAL = ("<", "<=", ">", ">=", "==", "!=", "&", "|", "!", "%in%")
 
@@ -134,7 +135,9 @@ class Binder:
             covariance = sum_of([*self._random_terms(), *self._residual()])
         contrasts = tuple(self._contrast(parse_contrast(text)) for text in study.analysis.contrast)
         written = study.analysis.model if statement.terms is None else None
-        stated = Stated(mean, covariance, contrasts, written, statement.notes, self._response())
+        stated = Stated(
+            mean, covariance, contrasts, written, (*statement.notes, *self._other_response()), self._response()
+        )
 
         size = _size(statement, study)
         size = None if size is None or isinstance(size, Column) else self._spelt(size)
@@ -154,6 +157,12 @@ class Binder:
             *roles.group,
             *(n for n in new if not any(same_groups(self._codes(self.groupings[n]), d) for d in declared)),
         )
+
+    def _other_response(self) -> Iterator[str]:
+        named = [column.name for column in columns_in(*filter(None, [self.statement.response]))]
+        outcome = self.study.roles.outcome
+        if outcome and named and all(map(self.table.find, named)) and outcome not in map(self._name, named):
+            yield f"The outcome is {quoted(outcome)}, as declared, though the formula has {quoted(named[0])}."
 
     def _response(self) -> Expression | None:
         response, outcome = self.statement.response, self.study.roles.outcome

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from auditor.errors import ModelError
-from auditor.model.expressions import INPUT_ROW, Column, Expression, as_factor, columns_in
+from auditor.model.expressions import INPUT_ROW, Call, Column, Constant, Expression, as_factor, columns_in
 from auditor.model.family import Family
 from auditor.model.mean import Mean
 from auditor.notation.formulas import in_r_order
@@ -161,12 +161,21 @@ def _model(line: str, classes: set[str]) -> Statement:
         )
     return Statement(
         in_r_order(as_terms(clause.effects), intercept="noint" not in options),
-        response=Column(sides[1]),
+        response=_response(sides[1], line),
         family=family,
         size=Column(sides[2]) if sides[2] else None,
         offsets=(Column(options["offset"]),) if "offset" in options else (),
         bare_columns_are_numbers=True,
     )
+
+
+def _response(name: str, line: str) -> Expression:
+    """Return the response or, where the MODEL statement names its event, whether that happens."""
+    event = re.search(r"""(?i)^model \w+ ?\([^()]*\bevent ?= ?(["'])(.*?)\1""", line)
+    if event is None:
+        return Column(name)
+    level = float(event[2]) if re.fullmatch(r"-?\d+", event[2]) else event[2]
+    return Call("as.numeric", (Call("==", (Column(name), Constant(level))),))
 
 
 def _subject(clause: _Clause) -> By:

@@ -13,11 +13,16 @@ from auditor.notation.stata import is_stata, read_stata
 from auditor.notation.statement import Statement
 from auditor.notation.terms import parse_terms
 
+_ESTIMATION = r"""(?i)\b(reml\s*=\s*f|method\s*=\s*["']?(ml|quad|rspl|mspl)\b|nAGQ|ddfm|dfmethod|mle\b)"""
+_OWN_METHODS = "The text’s choice of estimation and degrees of freedom is not read; the script uses its own."
+
 
 @lru_cache(maxsize=16)
 def read_statement(model: str | None, mean: str | None) -> Statement:
     """Return what a model text and a formula for the mean say together."""
     statement = Statement() if model is None else _read_model(model)
+    if model and statement.terms is None and re.search(_ESTIMATION, model):
+        statement = replace(statement, notes=(*statement.notes, _OWN_METHODS))
     if mean is None:
         return statement
     if statement.mean is not None:

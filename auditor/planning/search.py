@@ -104,7 +104,11 @@ class Search:
         can = [kind for kind, holds in possible.items() if holds]
         raise OptionError(
             f"Cannot add {request.kind or 'anything'} to this design under {model}."
-            + (f" Try --by {can[0]}." if can else "")
+            + (
+                f" Try --by {can[0]}."
+                if can
+                else " Name its subjects, sites or coordinates, which are what can be added."
+            )
         )
 
     def _takes_any_time(self, audited: AuditedDesign) -> bool:

@@ -65,7 +65,7 @@ def protocol(measured: Measurements, model: Model, fallbacks: tuple[Step, ...], 
     return Protocol(
         str(covariance),
         in_words(covariance),
-        _FAMILIES[model.family],
+        _FAMILIES[model.family] if covariance.dependence.terms else _FAMILIES[model.family].replace(" mixed", ""),
         terms,
         listed(effects, len(effects)),
         methods.estimation,

@@ -13,7 +13,7 @@ import pytest
 import auditor
 from auditor.model.covariance import Covariance
 
-from support import described, need, rscript
+from support import described, need, panel, rscript
 
 MEAN = "arm * week + poly(dose, 2) + log(age)"
 CONTRASTS = ["arm at week=6", "arm:week"]
@@ -105,3 +105,33 @@ def test_pymc_fits_a_row_by_column_field(tmp_path):
     again = auditor.audit(field(), model=at_estimates(result, numbers), mean=MEAN, contrast=CONTRASTS)
     _, low, high, _ = numbers(f"contrast {CONTRASTS[0]}")
     assert (high - low) / 3.92 == pytest.approx(again.contrasts[0].se, rel=0.3)
+
+
+def run_r(folder, frame, **options):
+    need(rscript("lmerTest"), "lmerTest")
+    described(frame, **options).save(folder / "fit.R")
+    run = subprocess.run([rscript("lmerTest"), folder / "fit.R"], capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+def test_nlme_finds_a_negative_autocorrelation(tmp_path):
+    frame = panel(range(6), 80).assign(y=np.random.default_rng(0).normal(size=480))
+    frame["y"] -= 0.8 * frame["y"].shift(fill_value=0)
+    printed = run_r(tmp_path, frame, model="gls(y ~ 1, correlation = corAR1(form = ~ t | id))")
+    assert float(re.search(r"\.rho +(\S+)", printed)[1]) == pytest.approx(-0.8 / 1.64, abs=0.1)
+
+
+def test_a_contrast_survives_a_new_reference_level(tmp_path):
+    frame = trial().assign(y=lambda f: f["dose"] + 3 * (f["arm"] == "old"))
+    printed = run_r(
+        tmp_path, frame, model='y ~ relevel(factor(arm), ref = "old") + poly(week, 2)', contrast="arm[old vs new]"
+    )
+    assert float(re.search(r"arm\[old vs new\] +(\S+)", printed)[1]) == pytest.approx(3, abs=0.3)
+
+
+def test_the_event_of_a_sas_step_is_what_the_table_counts(tmp_path):
+    frame = panel(range(3), 10).assign(b=[0, 1, 1] * 10)
+    step = 'proc glimmix; class id; model b(event="0") = t / dist=binary; random intercept / subject=id; run;'
+    described(frame, model=step).save(tmp_path / "fit.R")
+    assert pd.read_csv(tmp_path / "fit-data.csv").iloc[:, 1].sum() == 10
