@@ -32,6 +32,8 @@ PUBLIC_SITE_SUBJECTS = 5
 # A treatment follows time when its share differs this much between the early and the late half of the times.
 TREATMENT_SHIFT = 0.25
 MOST_PERIOD_EFFECTS = 60
+# With fewer levels than this, a variance is often estimated as zero, and fixed effects serve better.
+FEWEST_LEVELS = 5
 # Findings point to this many input rows at most.
 ROWS_SHOWN = 8
 
@@ -41,6 +43,8 @@ class Factor:
     """A column of labels as codes from zero, without holes, in the order of its labels.
 
     ``ordered`` says whether that order means something. ``columns`` are those that it combines, if there are several.
+    ``ungrouped`` names a treatment and those of its levels in which this column is blank. There, each subject or
+    row is a level by itself.
     """
 
     name: str
@@ -48,6 +52,7 @@ class Factor:
     labels: "pd.Index[str]"
     ordered: bool = False
     columns: tuple[str, ...] = ()
+    ungrouped: tuple[str, tuple[str, ...]] | None = None
 
     @property
     def size(self) -> int:
@@ -83,6 +88,7 @@ class Stated:
     written: str | None = None
     notes: tuple[str, ...] = ()
     response: Expression | None = None
+    truth: Covariance | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +177,8 @@ class Design:
         The site column or, with ``named_sites`` false, the distinct coordinate pairs.
     edges
         Neighbouring sites, each pair once.
+    assigned
+        The subject, site or group that a treatment was given to, where that is declared; None for each row.
     variables
         The columns that a formula can use: treatments, fixed effects, the time, and those of the stated model.
     groupings
@@ -193,6 +201,7 @@ class Design:
     space: Space | None = None
     edges: Ints | None = None
     treatments: tuple[Factor, ...] = ()
+    assigned: Mapping[str, str | None] = field(default_factory=dict)
     variables: Mapping[str, Factor | Covariate] = field(default_factory=dict)
     groupings: Mapping[str, Factor] = field(default_factory=dict)
     stated: Stated = field(default_factory=Stated)

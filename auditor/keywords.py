@@ -48,6 +48,7 @@ class Options(TypedDict, total=False):
     scheduler: str | None
     outcome: str | None
     treatment: Names | None
+    assigned: Pairs | None
     fixed: Names | None
     region: str | None
     trials: str | None
@@ -55,6 +56,7 @@ class Options(TypedDict, total=False):
     model: str | None
     mean: str | None
     contrast: Names | None
+    truth: str | None
     family: Family | None
     prevalence: float | None
     mean_count: float | None

@@ -1,7 +1,7 @@
 """From a design to its audit. Nothing here reads, writes or prints."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from auditor.analyzers.features import Features, Measurements, measure
 from auditor.analyzers.indexing import index_records
 from auditor.design import Design, Reading
 from auditor.fitters.job import Job
-from auditor.fitters.scripts import Script, methods_of, script
+from auditor.fitters.scripts import Script, fitter_of, methods_of, script
 from auditor.inference.effects import ContrastForecast, Effect
 from auditor.inference.questions import Questions
 from auditor.model.covariance import Covariance, Model
@@ -20,22 +20,27 @@ from auditor.model.family import Family
 from auditor.model.mean_matrix import mean_matrix
 from auditor.model.points import Points
 from auditor.recommender.assessment import Assessment, Forecast, assess, effect_forecast, forecast
+from auditor.recommender.assumed import assumed_decays
 from auditor.recommender.candidates import Candidate, candidates
 from auditor.recommender.choice import Choice, choose
 from auditor.recommender.compose import Recommendation, Step
 from auditor.recommender.design_table import TableRow, design_table
 from auditor.recommender.examples import Example, examples
+from auditor.recommender.false_positives import FalsePositives
 from auditor.recommender.findings import Finding, ranked
 from auditor.recommender.grouping_findings import grouping_findings
 from auditor.recommender.grouping_rules import grouping_rulings, residual_ruling
 from auditor.recommender.mean_findings import mean_findings
-from auditor.recommender.model_findings import model_findings
+from auditor.recommender.model_findings import as_they_bear, model_findings
+from auditor.recommender.needs import with_groupings_of
 from auditor.recommender.protocol import Protocol, protocol
 from auditor.recommender.provenance import Provenance, provenance
 from auditor.recommender.reading_findings import reading_findings
 from auditor.recommender.review import Review, review
+from auditor.recommender.skeleton import Stratum, layout_name, strata, with_rates, with_strata_and_rates
 from auditor.recommender.space_findings import overlap_finding, space_findings
 from auditor.recommender.space_rules import space_rulings
+from auditor.recommender.strata_findings import omission_findings, strata_findings
 from auditor.recommender.summary import blind_spots, design_sentence, scarce_distances
 from auditor.recommender.time_findings import time_findings
 from auditor.recommender.time_rules import time_rulings
@@ -78,6 +83,9 @@ class Audit(Features):
     findings: tuple[Finding, ...]
     design_table: tuple[TableRow, ...]
     candidates: tuple[Candidate, ...]
+    layout: str | None = None
+    strata: tuple[Stratum, ...] = ()
+    assumed_decays: dict[str, float] = field(default_factory=dict)
     mean: str | None = None
     effects: tuple[Effect, ...] = ()
     contrasts: tuple[ContrastForecast, ...] = ()
@@ -136,20 +144,20 @@ def run(design: Design, study: Study, progress: Progress = no_progress) -> Audit
         return _run(design, study, progress)
 
 
-def declared_covariance(design: Design, points: Points) -> Covariance | None:
-    """Return the stated covariance, checked. One from another notation takes our presets' names where it can."""
-    stated = design.stated
-    if stated.covariance is None:
-        return None
-    stated.covariance.check(points)
-    return with_presets(stated.covariance, points) if stated.written else stated.covariance
+def prepared(design: Design, study: Study) -> tuple[Measurements, Points, Covariance | None]:
+    """Measure a design, and check what it states. A model in another notation takes our presets' names where it can."""
+    stated, measured = design.stated, measure(design, study)
+    measured, points = with_groupings_of(measured, index_records(measured), stated.covariance)
+    for covariance in filter(None, (stated.covariance, stated.truth)):
+        covariance.check(points)
+    if stated.covariance and stated.written:
+        return measured, points, with_presets(stated.covariance, points)
+    return measured, points, stated.covariance
 
 
 def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
     progress("Measuring")
-    measured = measure(design, study)
-    points = index_records(measured)
-    declared = declared_covariance(design, points)
+    measured, points, declared = prepared(design, study)
 
     progress("Judging candidates")
     confounding = overlap_finding(measured, points)
@@ -159,9 +167,9 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         *space_rulings(measured, confounded=bool(confounding and confounding.severity == "problem")),
         residual_ruling(measured),
     ]
-    choice = choose(measured, points, by_rule, declared)
-    start, questions, forecaster = choice.start, choice.questions, choice.forecaster
-    main = declared or start
+    choice = choose(measured, points, by_rule, declared, fitter_of)
+    needs, start, questions, forecaster = choice.needs, choice.start, choice.questions, choice.forecaster
+    measured, main = needs.measured, declared or start
 
     progress("Composing a model")
     fallbacks = choice.composer.fallbacks(main)
@@ -170,29 +178,34 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
     code = script(job, [role for role, _ in models])
 
     progress("Forecasting")
-    effects = effect_forecast(forecaster, questions, main, declared=bool(declared))
+    answers = effect_forecast(forecaster, questions, main, declared=bool(declared))
+    decays = assumed_decays(choice, answers.model)
+    rates = FalsePositives(choice, answers.model, decays)
     assessment, outlook = None, None
     if forecaster:
         if main.terms:
-            assessment = assess(measured, forecaster, main, effects, declared=bool(declared))
+            assessment = assess(measured, forecaster, main, answers, declared=bool(declared))
         progress("Scanning decays")
-        outlook = forecast(measured, forecaster, questions, choice.evaluated, start, declared)
+        outlook = forecast(measured, forecaster, questions, choice.evaluated, start, declared, decays)
     order_costs = outlook.visit_order if outlook else ()
 
-    serial = any(ruling.supported and ruling.term.label == "ou" for ruling in choice.rulings)
     findings = [
         *reading_findings(measured),
         *grouping_findings(measured),
-        *time_findings(measured, order_costs, serial=serial),
+        *time_findings(measured, order_costs),
         *space_findings(measured),
         *filter(None, [confounding]),
-        *mean_findings(questions),
-        *(model_findings(measured, points, declared, by_rule, start, assessment, order_costs) if declared else ()),
+        *mean_findings(questions, needs.tested),
+        *strata_findings(needs, main),
+        *omission_findings(rates, declared=bool(declared)),
     ]
-    if assessment and any(f.severity == "problem" and f.section != "forecast" for f in findings):
+    if declared:
+        untestable = [name for name in rates.deciding if answers.has_no_test(rates.weights[name])]
+        findings += model_findings(declared, choice, assessment, untestable, order_costs)
+    ordered = ranked(as_they_bear(findings, main))
+    if assessment and any(f.severity == "problem" and f.section != "forecast" for f in ordered):
         # A remedy worked out on a design that is misread or confounded would mislead.
         assessment = replace(assessment, remedy=None)
-    ordered = ranked(findings)
     audit = Audit(
         **vars(measured.features),
         summary=design_sentence(measured),
@@ -200,19 +213,22 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         family=study.analysis.family,
         roles=_roles(study),
         reading=_reading(design, job.models[0]),
-        recommendation=choice.composer.recommend(choice.rulings, choice.mean, start, choice.dropped),
+        recommendation=choice.composer.recommend(start, choice.dropped),
         findings=ordered,
-        review=review(measured, points, declared, by_rule, ordered, assessment) if declared else None,
+        review=review(declared, rates, ordered, assessment) if declared else None,
         protocol=protocol(measured, job.models[0], tuple(step for _, step in fallbacks), methods_of(job, code.fitter)),
         code=code,
         design_table=design_table(measured.features),
         candidates=candidates(choice.rulings, start, choice.evaluated),
+        layout=layout_name(needs),
+        strata=strata(needs),
         mean=str(choice.mean),
-        effects=effects.effects(),
-        contrasts=effects.contrasts(),
+        effects=with_strata_and_rates(answers.effects(), needs, rates),
+        contrasts=with_rates(answers.contrasts(), rates),
+        assumed_decays=decays,
         model=assessment,
         forecast=outlook,
-        examples=examples(measured, points, choice.rulings, start, declared),
+        examples=examples(choice, answers.model, decays),
         scarce_distances=scarce_distances(measured.features.space),
         blind_spots=blind_spots(measured),
         provenance=provenance(measured),

@@ -13,6 +13,7 @@ Fitter = Literal["lme4", "nlme", "glmmTMB", "mmrm", "mgcv", "pymc", "sas"]
 
 ROLES = ("subject", "site", "time", "x", "y", "lon", "lat", "group")
 FILES = ("table", "adjacency", "distances", "sites")
+EACH_ROW = "each-row"
 PANELS = ("Roles", "Time", "Space", "Reading", "Model", "Report")
 
 
@@ -67,6 +68,9 @@ class Roles:
     )
     outcome: str | None = _option("Model", "COL", "Count only rows where it is present.")
     treatment: tuple[str, ...] = _option("Model", "COL", "What is compared; never a random intercept. Repeatable.", ())
+    assigned: tuple[str, ...] = _option(
+        "Model", "COL=UNIT", "What a treatment was given to: columns joined by a colon, or each-row. Repeatable.", ()
+    )
     fixed: tuple[str, ...] = _option("Model", "COL", "Another fixed effect. Repeatable.", ())
     region: str | None = _option("Model", "COL", "The regions of regional_time.")
     trials: str | None = _option("Model", "COL", "Binomial totals.")
@@ -80,6 +84,7 @@ class Analysis:
     model: str | None = _option("Model", "TEXT", "A model to assess: our terms, or as R, SAS or Stata writes it.")
     mean: str | None = _option("Model", "FORMULA", "The fixed effects, such as 'arm * factor(week) + baseline'.")
     contrast: tuple[str, ...] = _option("Model", "TEXT", "A comparison, such as 'arm at week=24'. Repeatable.", ())
+    truth: str | None = _option("Model", "TEXT", "The covariance that is really there, for false-positive rates.")
     family: Family = _option("Model", "NAME", "gaussian (the default), binary or count.", "gaussian")
     prevalence: float | None = _option("Model", "P", "The assumed mean of a binary outcome; 0.5 by default.")
     mean_count: float | None = _option("Model", "MEAN", "The assumed mean count of a row; 5 by default.")
@@ -123,6 +128,7 @@ class Study:
             and source.distance_unit not in (None, "km"),
             "--wide gives the times and outcomes; leave out --time and --outcome.": source.wide
             and (roles.time or roles.outcome),
+            "--truth needs a forecast; leave out --no-forecast.": analysis.truth and analysis.no_forecast,
             "--window needs --schedule.": source.window is not None and not source.schedule,
             "--window cannot be negative.": source.window is not None and not source.window >= 0,
             "--prevalence and --trials need --family binary.": not binary

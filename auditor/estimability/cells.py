@@ -40,6 +40,10 @@ class Cells:
         """The mean design, one row per cell."""
         return self.basis[self.pattern]
 
+    def observations(self, *, as_trials: bool) -> float:
+        """Return the number of rows, or of their trials, in the whole design."""
+        return float((self.rows * (self.size if as_trials else 1)).sum()) * self.stands_for
+
     def take(self, index: Array) -> "Cells":
         """Return some of the cells."""
         return replace(

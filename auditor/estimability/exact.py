@@ -15,6 +15,8 @@ from auditor.model.terms import Term
 
 # The working variance of a binary response, which is estimated along with the rest but is no parameter of the model.
 NUISANCE = Parameter("noise", "variance")
+# Stands for a true residual that is no part of the covariance, but whose information with the parameters is wanted.
+PROBE = Parameter("probe", "variance")
 # With more parameters than this, their matrices are made twice instead of being kept.
 _MOST_KEPT = 20
 
@@ -38,6 +40,13 @@ class Diagonal:
 
     residual: Term | None
     noise: Noise
+    probe: Term | None = None
+
+    def probed(self, cells: Cells, index: Ints) -> dict[Parameter, Floats]:
+        """Return the variance of one row under the ``probe``, if there is one."""
+        if self.probe is None:
+            return {}
+        return {PROBE: self.probe.evaluate(Pairs(cells.points, index.reshape(-1, 1)))[0].reshape(index.shape)}
 
     def of_rows(self, cells: Cells, index: Ints) -> dict[Parameter, Floats]:
         """Return each parameter's part in the variance of one row of some cells."""
@@ -49,15 +58,16 @@ class Diagonal:
 
     def holds(self, parameter: Parameter) -> bool:
         """Say whether a parameter acts on the diagonal alone."""
-        return parameter == NUISANCE or (self.residual is not None and parameter.term == self.residual.label)
+        return parameter in (NUISANCE, PROBE) or (self.residual is not None and parameter.term == self.residual.label)
 
 
 def block_matrices(cells: Cells, pairs: Pairs, terms: Covariance, diagonal: Diagonal) -> Matrices:
     """Return the covariance of cell means within blocks, and its derivatives."""
     total, derivatives = terms.evaluate(pairs)
-    for parameter, part in diagonal.of_rows(cells, pairs.index).items():
+    for parameter, part in (diagonal.of_rows(cells, pairs.index) | diagonal.probed(cells, pairs.index)).items():
         matrix = (part / cells.rows[pairs.index])[:, :, None] * np.eye(pairs.shape[-1])
-        total += matrix
+        if parameter != PROBE:
+            total += matrix
         if parameter != NUISANCE or diagonal.noise.free:
             derivatives[parameter] = matrix
     return total, derivatives
@@ -177,8 +187,9 @@ def within_cells(cells: Cells, diagonal: Diagonal, parameters: list[Parameter]) 
     matrix = np.zeros((len(parameters), len(parameters)))
     replicated = np.flatnonzero(cells.rows > 1)
     parts = diagonal.of_rows(cells, replicated) if len(replicated) else {}
-    if free := [parameter for parameter in parts if parameter in parameters]:
-        shares = np.stack([parts[parameter] for parameter in free]) / sum(parts.values())
+    asked = parts | diagonal.probed(cells, replicated) if parts else {}
+    if free := [parameter for parameter in asked if parameter in parameters]:
+        shares = np.stack([asked[parameter] for parameter in free]) / sum(parts.values())
         index = [parameters.index(parameter) for parameter in free]
         matrix[np.ix_(index, index)] = (shares * (cells.rows[replicated] - 1)) @ shares.T / 2
     if NUISANCE in parameters:

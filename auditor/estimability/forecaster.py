@@ -38,7 +38,7 @@ class Forecaster:
         self._engines: dict[tuple[object, ...], Engine] = {}
         self._evaluations: dict[tuple[str, Effort], Evaluation] = {}
 
-    def _cells(self, model: Covariance, effort: Effort) -> Cells:
+    def cells(self, model: Covariance, effort: Effort) -> Cells:
         """Return the sample if each term is within units, or has so few levels that the sample meets them all."""
         if effort == DECLARED or self.records.sample.stands_for == 1:
             return self.records.all
@@ -55,7 +55,7 @@ class Forecaster:
         key = (effort, approximate, *(term.specs for term in model))
         if key not in self._engines:
             self._engines = dict(list(self._engines.items())[1 - _ENGINES_KEPT :])
-            cells = self._cells(model, effort)
+            cells = self.cells(model, effort)
             self._engines[key] = prepare(cells, model, self.outcome, effort, approximate=approximate)
         return self._engines[key]
 

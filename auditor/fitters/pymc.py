@@ -25,6 +25,8 @@ from auditor.wording import rounded
 _MATERN = {0.5: "", 1.5: "(1 + r) * ", 2.5: "(1 + r + r**2 / 3) * "}
 # The sampler factorises a dense matrix at every step, and a field has a value for each cell of its grid.
 MOST_CELLS, MOST_LATENT_VALUES = 3000, 2_000_000
+# Past this many rows sampling takes hours, so a starting model must not depend on it.
+MOST_ROWS = 20_000
 
 
 def write(job: Job, covariance: Covariance) -> Code:

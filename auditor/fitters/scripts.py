@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from auditor.analyzers.features import Measurements
 from auditor.errors import ModelError
 from auditor.fitters import glmmtmb, lme4, mgcv, mmrm, nlme, pymc, r_code, sas
 from auditor.fitters.job import LAPLACE, REML, WALD, Code, Inexpressible, Job, Package
-from auditor.model.covariance import Covariance
+from auditor.inference.questions import Questions
+from auditor.model.covariance import Covariance, Model
 from auditor.model.expressions import interaction_text, is_call, parts, r_text
 from auditor.model.kernels.by_level import FreeCorrelation, Toeplitz
 from auditor.model.kernels.spatial import Areal
@@ -75,8 +77,21 @@ def _others(job: Job, covariance: Covariance) -> str:
     return f"{listed(able)} can." if able else "None of the packages that this audit writes for can."
 
 
-def _preferred(job: Job, suffix: str | None) -> list[Fitter]:
-    chosen, main = job.measured.study.analysis.fitter, job.models[0].covariance
+def fitter_of(
+    measured: Measurements, questions: Questions, covariance: Covariance, chosen: Fitter | None
+) -> Fitter | None:
+    """Return the chosen package if it can fit a covariance or, with none chosen, the best that can at this size."""
+    job = Job(measured, questions, (Model(questions.matrix.mean, covariance, measured.study.analysis.family),))
+    wanted = _preferred(job, chosen, None)
+    if chosen is None:
+        wanted.remove("sas")
+        if measured.design.rows > pymc.MOST_ROWS:
+            wanted.remove("pymc")
+    return next((fitter for fitter in wanted if isinstance(_attempt(fitter, job, covariance), Code)), None)
+
+
+def _preferred(job: Job, chosen: Fitter | None, suffix: str | None) -> list[Fitter]:
+    main = job.models[0].covariance
     wanted = [
         fitter
         for fitter, package in PACKAGES.items()
@@ -95,7 +110,7 @@ def script(job: Job, roles: Sequence[str], *, suffix: str | None = None, data: s
 
     A ``suffix`` limits the choice to one language, and makes it an error if nothing can be written.
     """
-    main, wanted = job.models[0].covariance, _preferred(job, suffix)
+    main, wanted = job.models[0].covariance, _preferred(job, job.measured.study.analysis.fitter, suffix)
     attempts = {fitter: _attempt(fitter, job, main) for fitter in PACKAGES}
     support = tuple(Support(fitter, found if isinstance(found, str) else None) for fitter, found in attempts.items())
     fitter = next((one for one in wanted if isinstance(attempts[one], Code)), None)

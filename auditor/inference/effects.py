@@ -24,6 +24,12 @@ class Effect:
         design cannot identify.
     se
         For a term with one coefficient, its standard error with factors coded as differences between levels.
+    tested
+        Whether it is one that the study sets out to test.
+    stratum, replicates
+        What it is tested against in this model, and how many of those there are.
+    false_positive_rate, false_positive_cause
+        How often a 5% test of it would reject a true null, at worst, and the missing term behind that.
     """
 
     term: str
@@ -32,6 +38,11 @@ class Effect:
     aliased: bool
     assessed: bool
     se: float | None = None
+    tested: bool = False
+    stratum: str | None = None
+    replicates: int | None = None
+    false_positive_rate: float | None = None
+    false_positive_cause: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,8 @@ class ContrastForecast:
         Whether the design's cells determine it.
     df
         Satterthwaite's degrees of freedom, or None as for an effect.
+    false_positive_rate, false_positive_cause
+        As for an effect.
     """
 
     contrast: str
@@ -53,6 +66,8 @@ class ContrastForecast:
     estimable: bool
     se: float | None
     df: float | None
+    false_positive_rate: float | None = None
+    false_positive_cause: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,13 +83,11 @@ class EffectForecast:
     """Answers the questions about the fixed effects under one covariance, or with no ``engine``, says what they are."""
 
     def __init__(self, questions: Questions, engine: Engine | None, model: Covariance) -> None:
-        self.questions, self.engine = questions, engine
+        self.questions, self.engine, self.model = questions, engine, model
         information = engine.information(model) if engine else None
         self.fixed = None
         if engine and information:
-            cells = engine.cells
-            trials = cells.size if engine.outcome.family == "binary" else 1
-            observations = float((cells.rows * trials).sum()) * cells.stands_for
+            observations = engine.cells.observations(as_trials=engine.outcome.family == "binary")
             self.fixed = FixedEffects(information, observations - len(engine.layout.fixed))
 
     def _for_engine(self, weights: Floats) -> Floats | None:
@@ -84,10 +97,14 @@ class EffectForecast:
         own = self._for_engine(weights)
         return None if own is None or self.fixed is None else rounded(self.fixed.standard_error(own), 6)
 
-    def _freedom(self, weights: Floats) -> float | None:
+    def freedom(self, weights: Floats) -> float | None:
         own = self._for_engine(weights)
         freedom = None if own is None or self.fixed is None else self.fixed.freedom(own)
         return None if freedom is None else rounded(freedom, 5)
+
+    def has_no_test(self, weights: Floats) -> bool:
+        """Say whether some combinations have a standard error that depends on an unidentifiable variance."""
+        return self._for_engine(weights) is not None and self.freedom(weights) is None
 
     def effects(self) -> tuple[Effect, ...]:
         """Return the test of each term."""
@@ -100,7 +117,7 @@ class EffectForecast:
                 se = self._standard_error(weights * 2 ** matrix.factors_in(test.term))
             assessed = self._for_engine(weights) is not None
             found.append(
-                Effect(interaction_text(test.term), len(weights), self._freedom(weights), test.aliased, assessed, se)
+                Effect(interaction_text(test.term), len(weights), self.freedom(weights), test.aliased, assessed, se)
             )
         return tuple(found)
 
@@ -111,7 +128,7 @@ class EffectForecast:
             se = freedom = None
             if asked.estimable:
                 se = self._standard_error(matrix.in_basis(asked.weights))
-                freedom = self._freedom(matrix.in_basis(asked.independent))
+                freedom = self.freedom(matrix.in_basis(asked.independent))
             found.append(ContrastForecast(asked.contrast.text, len(asked.independent), asked.estimable, se, freedom))
         return tuple(found)
 
@@ -120,6 +137,6 @@ class EffectForecast:
         found = []
         for name, weights in self.questions.targets().items():
             if (se := self._standard_error(weights)) is not None:
-                each = [self._freedom(row[None]) for row in weights]
+                each = [self.freedom(row[None]) for row in weights]
                 found.append(Precision(name, se, None if None in each else rounded(min(filter(None, each)), 3)))
         return tuple(found)

@@ -11,18 +11,17 @@ from auditor.design import Design
 from auditor.estimability.cells import Cells
 from auditor.estimability.engine import Engine, prepare
 from auditor.estimability.families import Outcome
-from auditor.estimability.layout import QUICK, THOROUGH
+from auditor.estimability.layout import DECLARED, QUICK, THOROUGH
 from auditor.estimability.records import Records
 from auditor.estimability.subsets import thinned
-from auditor.inference.wrong_model import Sandwich, closest_fit, coverage, ignoring_dependence
+from auditor.inference.misfit import Misfit, fit_to_truth
+from auditor.inference.wrong_model import closest_divergence, coverage
 from auditor.model.covariance import Covariance
 from auditor.model.points import Points
 from auditor.model.presets import preset
 from auditor.wording import rounded
 
-# Correlations over a typical gap at which indexing by visit order is tried; the worst is reported.
-ORDER_CORRELATIONS = (0.4, 0.8)
-# A declared decay is tried in their place if it takes away this much correlation over a short gap.
+# Without noise, a process that loses less correlation than this over a short gap has a singular matrix.
 SLOWEST_DECAY = 1e-4
 # The spatial range, as a share of the largest distance, at which confounding with time is judged.
 CONFOUNDING_RANGE = 1 / 7
@@ -40,20 +39,25 @@ class Cost:
     effective_rows: float
 
 
-def _costs(engine: Engine, sandwich: Sandwich, targets: Mapping[str, Floats]) -> tuple[Cost, ...]:
-    rows, costs = float(engine.cells.rows.sum()) * engine.cells.stands_for, []
+def _costs(misfit: Misfit | None, targets: Mapping[str, Floats]) -> tuple[Cost, ...]:
+    if misfit is None:
+        return ()
+    rows, costs = misfit.engine.cells.observations(as_trials=False), []
     for name, weights in targets.items():
-        if (own := engine.layout.restricted(weights)) is not None:
-            ratio = sandwich.ratio(own)
+        if (ratio := misfit.ratio(weights)) is not None:
             costs.append(Cost(name, rounded(ratio, 4), round(coverage(ratio), 4), rounded(rows * ratio**2, 3)))
     return tuple(costs)
 
 
 def independence_costs(engine: Engine, truth: Covariance, targets: Mapping[str, Floats]) -> tuple[Cost, ...]:
-    """Return the cost of fitting independent rows."""
+    """Return the cost of fitting independent rows, with their variance or any overdispersion estimated."""
     if engine.cells.rows.sum() <= len(engine.layout.fixed):
         return ()
-    return _costs(engine, ignoring_dependence(engine, truth), targets)
+    working = Covariance((preset("residual", variance=sum(engine.variances(truth).values())),))
+    return _costs(
+        fit_to_truth(engine.cells, engine.outcome, working, truth, DECLARED if engine.method == "exact" else THOROUGH),
+        targets,
+    )
 
 
 def _visits(records: Records) -> Cells:
@@ -73,25 +77,15 @@ def _visits(records: Records) -> Cells:
     return replace(cells, points=points, rows=np.ones(len(cells)), size=np.ones(len(cells)))
 
 
-def visit_order_cost(
-    records: Records, targets: Mapping[str, Floats], decay: float | None
-) -> tuple[float, tuple[Cost, ...]]:
-    """Fit AR(1) by visit order where the truth is OU. Return the worst decay tried, and its costs."""
+def visit_order_cost(records: Records, targets: Mapping[str, Floats], decay: float) -> tuple[Cost, ...]:
+    """Return the cost of fitting AR(1) by visit order where the truth is an OU process without noise."""
     scale = records.points.scales["time"]
-    engine = prepare(_visits(records), Covariance((preset("ou"), preset("ar1_visit"))), Outcome(), QUICK)
-    by_order = preset("ar1_visit", variance=1.0)
-
-    def working(theta: Floats) -> Covariance:
-        return Covariance((by_order.given(decay=math.exp(theta[0])),))
-
-    # Without noise, a process that hardly decays has a singular matrix.
-    usable = decay is not None and decay * scale.short > SLOWEST_DECAY
-    tried = []
-    for rate in [decay] if decay and usable else [-math.log(rho) / scale.typical for rho in ORDER_CORRELATIONS]:
-        truth = Covariance((preset("ou", variance=1.0, decay=rate),))
-        start = min(math.log(rate * scale.typical), 5.0)
-        tried.append((rate, _costs(engine, closest_fit(engine, truth, working, [start]), targets)))
-    return max(tried, key=lambda pair: max((abs(math.log(cost.ratio)) for cost in pair[1]), default=0))
+    if decay * scale.short <= SLOWEST_DECAY:
+        return ()
+    truth = Covariance((preset("ou", variance=1.0, decay=decay),))
+    working = Covariance((preset("ar1_visit", variance=1.0, decay=min(decay * scale.typical, 5.0)),))
+    misfit = fit_to_truth(_visits(records), Outcome(), working, truth, QUICK)
+    return _costs(misfit, targets)
 
 
 def _plain_cells(points: Points, x: Floats) -> Cells:
@@ -120,7 +114,7 @@ def divergence_of_compound_symmetry(records: Records, truth: Covariance) -> floa
     def working(theta: Floats) -> Covariance:
         return Covariance((rival.given(correlation=1 / (1 + math.exp(-theta[0]))),))
 
-    return closest_fit(engine, truth, working, [-1.0]).divergence
+    return closest_divergence(engine, truth, working, [-1.0])
 
 
 def divergence_of_separable(points: Points, truth: Covariance) -> tuple[float, bool]:
@@ -139,5 +133,5 @@ def divergence_of_separable(points: Points, truth: Covariance) -> tuple[float, b
         return Covariance((product.given(space_decay=across, time_decay=along), residual.given(variance=noise)))
 
     start = [math.log(values["space_decay"]), math.log(1.5 * values["time_decay"]), math.log(1 / 3)]
-    divergence = closest_fit(engine, truth, working, start).divergence
+    divergence = closest_divergence(engine, truth, working, start)
     return divergence * len(first) / len(patch), len(patch) < len(first)

@@ -10,7 +10,6 @@ from auditor.design import Design
 from auditor.errors import ModelError
 from auditor.inference.hypotheses import Hypothesis, hypotheses
 from auditor.inference.reference_grid import Combination, ReferenceGrid
-from auditor.model.expressions import Interaction, columns_in
 from auditor.model.mean import Compared, Contrast
 from auditor.model.mean_matrix import MeanMatrix
 
@@ -47,16 +46,6 @@ class Questions:
     def tests(self) -> list[Hypothesis]:
         """The hypothesis of each term."""
         return hypotheses(self.matrix)
-
-    @cached_property
-    def tested_columns(self) -> set[str]:
-        """The treatments, and the columns that a contrast compares."""
-        compared = {one.column for contrast in self.design.stated.contrasts for one in contrast.compared}
-        return {treatment.name for treatment in self.design.treatments} | compared
-
-    def is_tested(self, term: Interaction) -> bool:
-        """Say whether a term is made of tested columns alone."""
-        return {column.name for column in columns_in(*term)} <= self.tested_columns
 
     @cached_property
     def contrasts(self) -> list[Asked]:

@@ -1,36 +1,18 @@
-"""What it costs to fit the wrong covariance, and whether the design can tell two apart."""
+"""Whether a design can tell two covariances apart, and what a wrong standard error does to an interval."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
 from auditor.arrays import Floats
 from auditor.estimability.engine import Engine
-from auditor.estimability.exact import block_matrices, gather, inverse, shared_matrices
+from auditor.estimability.exact import block_matrices, inverse
 from auditor.estimability.layout import Layout
 from auditor.model.covariance import Covariance
 
 _PHI = NormalDist().cdf
-
-
-@dataclass(frozen=True, eq=False)
-class Sandwich:
-    """The covariances of the fixed effects as a working model reports them, and as they truly are.
-
-    ``divergence`` is the REML Kullback–Leibler divergence of the working model from the truth.
-    """
-
-    reported: Floats
-    true: Floats
-    divergence: float = math.nan
-
-    def ratio(self, weights: Floats) -> float:
-        """Return the reported over the true standard error of a combination, or of several on average."""
-        reported, true = (((weights @ matrix) * weights).sum() for matrix in (self.reported, self.true))
-        return float(np.sqrt(reported / true))
 
 
 def coverage(ratio: float) -> float:
@@ -54,36 +36,10 @@ def nested_power(divergence: float) -> float:
     return _PHI(math.sqrt(2 * max(divergence, 0)) - 1.645)
 
 
-def ignoring_dependence(engine: Engine, truth: Covariance) -> Sandwich:
-    """Fit independent rows with an estimated variance or dispersion, so that only dependence is ignored."""
-    layout, diagonal = engine.plan, engine.diagonal(truth)
-    assert isinstance(layout, Layout)
-    cells, q, p = layout.cells, layout.shared, len(layout.fixed)
-    k = shared_matrices(layout, truth)[0]
-    bread, meat, gram, trace, rows = np.zeros((p, p)), np.zeros((p, p)), np.zeros((q + p, q + p)), 0.0, 0.0
-    for batch in layout.batches:
-        index, x = batch.pairs.index, batch.w[:, :, -p:]
-        d = block_matrices(cells, batch.pairs, layout.local(truth), diagonal)[0]
-        weighted = x * (cells.rows[index] * cells.size[index])[:, :, None]
-        bread += np.tensordot(batch.weight, x.mT @ weighted, 1)
-        meat += np.tensordot(batch.weight, weighted.mT @ d @ weighted, 1)
-        size, counted = cells.size[index], cells.rows[index] * batch.weight[:, None]
-        own = sum(diagonal.of_rows(cells, index).values(), start=np.zeros(size.shape))
-        trace += float((size * (counted * np.einsum("mii->mi", d) + (counted - batch.weight[:, None]) * own)).sum())
-        rows += float(counted.sum())
-        if q:
-            every_row = (cells.rows[index] * size)[:, :, None]
-            gram += gather(batch, batch.w.mT @ (every_row * batch.w), q + p)
-    meat += gram[q:, :q] @ k @ gram[:q, q:]
-    b = np.linalg.inv(bread)
-    scale = (trace + float(np.sum(k * gram[:q, :q])) - float(np.sum(b * meat))) / max(rows - p, 1)
-    return Sandwich(max(scale, 1e-300) * b, b @ meat @ b)
-
-
-def closest_fit(
+def closest_divergence(
     engine: Engine, truth: Covariance, working: Callable[[Floats], Covariance], start: list[float]
-) -> Sandwich:
-    """Fit a working family to data from the truth, by minimising the expected REML criterion.
+) -> float:
+    """Return the least REML Kullback–Leibler divergence of a working family from the truth.
 
     The engine's layout must have no shared layer. The family's overall scale is profiled out,
     and ``working`` maps its other parameters, on an unbounded scale, to a model.
@@ -102,9 +58,9 @@ def closest_fit(
 
     if free < 1:
         # The fixed effects use up every observation, so no covariance can matter.
-        return Sandwich(np.eye(p), np.eye(p), 0.0)
+        return 0.0
 
-    def criterion(matrices: list[Floats]) -> tuple[float, Floats, Floats]:
+    def criterion(matrices: list[Floats]) -> float:
         bread, meat, trace, log_det = np.zeros((p, p)), np.zeros((p, p)), 0.0, 0.0
         for batch, w, v in zip(layout.batches, matrices, true_blocks, strict=True):
             precision = inverse(w)
@@ -116,17 +72,16 @@ def closest_fit(
         b = np.linalg.inv(bread)
         scale = (trace - float(np.sum(b * meat))) / free
         value = log_det + np.linalg.slogdet(bread)[1] + free * math.log(scale)
-        return float(value), scale * b, b @ meat @ b
+        return float(value)
 
-    floor = criterion(true_blocks)[0]
+    floor = criterion(true_blocks)
 
     def excess(theta: Floats) -> float:
-        return criterion(blocks(working(np.atleast_1d(theta))))[0] - floor
+        return criterion(blocks(working(np.atleast_1d(theta)))) - floor
 
     if len(start) == 1:
         best = minimize_scalar(excess, bounds=(start[0] - 5, start[0] + 5), options={"xatol": 3e-3})
     else:
         bounds = [(value - 4, value + 4) for value in start]
         best = minimize(excess, start, method="L-BFGS-B", bounds=bounds, options={"maxfun": 60, "ftol": 1e-3})
-    value, reported, true = criterion(blocks(working(np.atleast_1d(best.x))))
-    return Sandwich(reported, true, round(max(value - floor, 0.0) / 2, 6))
+    return round(max(float(best.fun), 0.0) / 2, 6)

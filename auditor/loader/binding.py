@@ -128,25 +128,35 @@ class Binder:
         mean = statement.mean and in_r_order(
             map(self._in_mean, statement.mean.terms), intercept=statement.mean.intercept
         )
-        covariance = None
-        if statement.terms is not None:
-            covariance = sum_of([self._own_term(term) for term in statement.terms])
-        elif study.analysis.model is not None:
-            covariance = sum_of([*self._random_terms(), *self._residual()])
+        covariance, truth = self._covariance(), self._truth()
         contrasts = tuple(self._contrast(parse_contrast(text)) for text in study.analysis.contrast)
         written = study.analysis.model if statement.terms is None else None
-        stated = Stated(
-            mean, covariance, contrasts, written, (*statement.notes, *self._other_response()), self._response()
-        )
+        notes = (*statement.notes, *self._other_response())
+        stated = Stated(mean, covariance, contrasts, written, notes, self._response(), truth)
 
         size = _size(statement, study)
         size = None if size is None or isinstance(size, Column) else self._spelt(size)
-        used = [*(mean.variables if mean else ()), *_term_variables(covariance)]
+        used = [*(mean.variables if mean else ()), *_term_variables(covariance), *_term_variables(truth)]
         columns = [column for column in columns_in(*used) if not column.reading]
         numbers = {one.name for one in used if isinstance(one, Column)} if statement.bare_columns_are_numbers else set()
         variables = tuple(column.name for column in columns)
         binding = Binding(stated, variables, frozenset(numbers), self.groupings, size)
         return binding, study.with_options(group=self._groups())
+
+    def _covariance(self) -> Covariance | None:
+        if self.statement.terms is not None:
+            return sum_of([self._own_term(term) for term in self.statement.terms])
+        return None if self.study.analysis.model is None else sum_of([*self._random_terms(), *self._residual()])
+
+    def _truth(self) -> Covariance | None:
+        if self.study.analysis.truth is None:
+            return None
+        other = Binder(self.table, self.study.with_options(model=self.study.analysis.truth, mean=None))
+        if other.statement.mean:
+            raise ModelError("--truth is a covariance alone. Leave out its fixed effects.")
+        truth = other._covariance()
+        self.groupings |= other.groupings
+        return truth
 
     def _groups(self) -> tuple[str, ...]:
         roles = self.study.roles

@@ -6,18 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditor.arrays import Floats, Ints, recode, representatives
-from auditor.design import ROWS_SHOWN, Clock, Covariate, Design, Factor, Reading, Remark, Space
-from auditor.errors import InputError
+from auditor.arrays import Floats, Ints, Mask, determines, recode, representatives
+from auditor.design import FEWEST_LEVELS, ROWS_SHOWN, Clock, Covariate, Design, Factor, Reading, Remark, Space
+from auditor.errors import InputError, OptionError
 from auditor.loader.binding import Binding
 from auditor.loader.clock import make_clock, read_schedule
 from auditor.loader.factors import (
     SENTINELS,
+    assigned_units,
     crossing,
     grouping_columns,
     label_remarks,
     nest,
     nestings,
+    partly_grouped,
     restrict,
     unlabelled,
 )
@@ -74,6 +76,9 @@ class Builder:
         """Return the columns that a formula may use, apart from the time."""
         roles, parents = self.study.roles, dict(self.nested)
         names = [*roles.treatment, *roles.fixed]
+        # A grouping with few levels may become a fixed effect.
+        blocks = (name for name in (roles.subject, roles.site, *roles.group) if name and self.table.find(name))
+        names += [name for name in blocks if len(self.table[name].text) <= FEWEST_LEVELS]
         for name in names:
             names += [parents[name]] if name in parents else []
         return [name for name in dict.fromkeys([*names, *self.binding.variables]) if name != roles.time]
@@ -113,8 +118,19 @@ class Builder:
         labelled = [name for name in self._variables() if name not in self.covariates]
         for name in dict.fromkeys([*self._identifiers(), *labelled]):
             column = self.table[name]
-            self.row_filter.exclude(unlabelled(column, self.study), f"no label in {quoted(name)}")
-            yield name, column.factor()
+            blank, factor = unlabelled(column, self.study), column.factor()
+            if name in self.study.roles.group and blank.any() and (partly := self._partly_grouped(factor, blank)):
+                factor, blank = partly, blank & ~partly.labels.str.startswith("(none ")[partly.codes]
+            self.row_filter.exclude(blank, f"no label in {quoted(name)}")
+            yield name, factor
+
+    def _partly_grouped(self, group: Factor, blank: Mask) -> Factor | None:
+        """Return a grouping as one that some arm lacks, such as therapists in a trial with untreated controls."""
+        roles, table = self.study.roles, self.table
+        unit = table[roles.subject].factor().codes if roles.subject else np.arange(len(table))
+        arms = (table[name].factor() for name in roles.treatment or self.binding.variables if table.find(name))
+        found = (partly_grouped(group, blank, arm, unit) for arm in arms if arm.size < FEWEST_LEVELS or roles.treatment)
+        return next(filter(None, found), None)
 
     def _times(self, name: str) -> Times:
         times = read_times(self.table, name, self.study)
@@ -250,6 +266,7 @@ class Builder:
             planned=read_schedule(study, study_days=bool(self.times and self.times.study_day)),
             space=space,
             treatments=tuple(factors[name] for name in roles.treatment),
+            assigned=self._assigned(factors | groupings),
             groupings=groupings,
             stated=self.binding.stated,
             region=factors.get(roles.region or ""),
@@ -264,6 +281,16 @@ class Builder:
             self.remarks += filter(None, [unmatched])
         variables = self._formula_columns(plain, clock)
         return replace(design, reading=self._reading(design, plain), clock=clock, edges=edges, variables=variables)
+
+    def _assigned(self, factors: dict[str, Factor]) -> dict[str, str | None]:
+        units = assigned_units(self.table, self.study)
+        for treatment, unit in units.items():
+            if unit and not determines(factors[unit].codes, factors[treatment].codes):
+                raise OptionError(
+                    f'"{treatment}" changes within a level of "{unit}", so it was not given to those. If their labels '
+                    f"restart, name the parent too, as in --assigned {treatment}=PARENT:{unit}."
+                )
+        return units
 
     def _reading(self, design: Design, plain: dict[str, Factor]) -> Reading:
         roles, identify, remarks = self.study.roles, self.study.report.identify, list(self.remarks)

@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+import pandas as pd
 
 from auditor.arrays import Ints, Mask, combine, recode, representatives
 from auditor.design import ROWS_SHOWN, Factor, Remark
 from auditor.errors import OptionError
 from auditor.loader.numbers import MISSING, declared_missing
 from auditor.loader.table import Column, Table
-from auditor.study import Study
+from auditor.study import EACH_ROW, Study
 
 SENTINELS = ("-9", "-99", "-999", "-9999")
 _LOOKS_MISSING = (*MISSING[1:], *SENTINELS, "missing", "unknown", "?", "-")
@@ -34,6 +35,36 @@ def grouping_columns(table: Table, name: str) -> tuple[str, ...]:
     """Return the column of that name or, for a name such as ``block:plot``, the columns that it combines."""
     parts = [name] if table.find(name) or ":" not in name else [part.strip(" `") for part in name.split(":")]
     return tuple(dict.fromkeys(table[part].name for part in parts))
+
+
+def assigned_units(table: Table, study: Study) -> dict[str, str | None]:
+    """Read each ``--assigned COL=UNIT``, in the table's own spelling. The unit is None for each row."""
+    units: dict[str, str | None] = {}
+    for text in study.roles.assigned:
+        column, _, unit = (part.strip() for part in text.rpartition("="))
+        if not (column and unit):
+            raise OptionError(f'Cannot read --assigned "{text}". Write COL=UNIT, as in variety=block:variety.')
+        by_row = unit.lower().replace("_", "-") == EACH_ROW and not table.find(unit)
+        spelt = None if by_row else ":".join(grouping_columns(table, unit))
+        if units.setdefault(table[column].name, spelt) != spelt:
+            raise OptionError(f'--assigned gives "{column}" two units. Keep one.')
+    return units
+
+
+def partly_grouped(group: Factor, blank: Mask, arm: Factor, unit: Ints) -> Factor | None:
+    """Return a grouping that is blank in some whole arms, with each unit there as a level by itself; else None."""
+    rows, blanks = np.bincount(arm.codes), np.bincount(arm.codes, blank)
+    whole = (rows == blanks) & (rows > 0)
+    if not 0 < whole.sum() < np.count_nonzero(rows) or "" in arm.labels[np.flatnonzero(whole)]:
+        return None
+    alone, codes = whole[arm.codes], group.codes.copy()
+    own = recode(unit[alone])
+    codes[alone] = group.size + own
+    labels = group.labels.append(pd.Index([f"(none {i + 1})" for i in range(own.max() + 1)]))
+    used = np.flatnonzero(np.bincount(codes))
+    return Factor(
+        group.name, recode(codes), labels[used], ungrouped=(arm.name, tuple(arm.labels[np.flatnonzero(whole)]))
+    )
 
 
 def crossing(parts: Sequence[Factor]) -> Factor:

@@ -1,5 +1,6 @@
 """The loader's one entry: a file or frame and a study in, a design out."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from auditor.design import Design, Reading
 from auditor.errors import AuditorError, InputError, OptionError
 from auditor.loader.binding import Binder, names_columns, stated_columns, with_outcome_and_size
 from auditor.loader.build import Builder
-from auditor.loader.factors import grouping_columns, nestings
+from auditor.loader.factors import assigned_units, grouping_columns, nestings
 from auditor.loader.formats import content_hash, frame_table, open_table
 from auditor.loader.geometries import polygons_of, with_coordinates
 from auditor.loader.infer import Inference, clear_roles, infer_roles
@@ -91,6 +92,7 @@ def _open(study: Study, frame: Any) -> Table:
     if folder or is_partitioned(frame):
         nested = [name for pair in study.roles.nested for name in pair.split(":")]
         combined = [part for name in study.roles.group for part in (name, *name.split(":"))]
+        combined += [part for text in study.roles.assigned for part in re.split("[=:]", text)]
         possible = [*combined, *stated_columns(study)]
         return counted_table(frame, study, [*_columns(study, None), *nested], possible, conditions(study))
     if source.scheduler:
@@ -164,12 +166,15 @@ def _respelt(study: Study, table: Table, places: Table) -> Study:
         spelt["time"] = ",".join(table[name].name for name in time_columns(table, study.roles.time))
     # A column in --nested groups the rows, whether or not it is also named as a group.
     groups = [":".join(grouping_columns(table, name)) for name in study.roles.group]
+    assigned = assigned_units(table, study)
+    groups += filter(None, assigned.values())
     groups += [name for pair in nestings(table, study) for name in reversed(pair)]
     spelt["group"] = tuple(
         name for name in dict.fromkeys(groups) if name not in (spelt.get("subject"), spelt.get("site"))
     )
     for role in ("treatment", "fixed"):
         spelt[role] = tuple(dict.fromkeys(table[name].name for name in study.option(role)))
+    spelt["treatment"] = tuple(dict.fromkeys((*spelt["treatment"], *assigned)))
     return study.with_options(**spelt)
 
 

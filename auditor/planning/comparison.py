@@ -9,7 +9,8 @@ from auditor.design import Design
 from auditor.errors import ModelError, OptionError
 from auditor.estimability.verdict import WEAK_SE
 from auditor.model.covariance import Covariance
-from auditor.pipeline import Audit, AuditedDesign, Progress, declared_covariance, run
+from auditor.pipeline import Audit, AuditedDesign, Progress, prepared, run
+from auditor.recommender.needs import with_groupings_of
 from auditor.study import Study
 from auditor.version import SCHEMA_VERSION
 from auditor.wording import listed, number, percent, quoted
@@ -81,9 +82,9 @@ def common_model(designs: Sequence[tuple[Design, Study]]) -> Covariance:
     """Return the declared model, or what all designs share of the first one's, with every value filled in."""
     described = [run(*under(design, study.with_options(no_forecast=True), None)) for design, study in designs]
     declared: dict[str, Covariance] = {}
-    for (design, _), audited in zip(designs, described, strict=True):
+    for (design, study), audited in zip(designs, described, strict=True):
         with _naming(audited):
-            if covariance := declared_covariance(design, audited.points):
+            if design.stated.covariance and (covariance := prepared(design, study)[2]):
                 declared[str(covariance)] = covariance
     if len(declared) > 1:
         raise OptionError(f"The designs declare different models: {listed(sorted(declared))}. Give one with --model.")
@@ -98,7 +99,7 @@ def common_model(designs: Sequence[tuple[Design, Study]]) -> Covariance:
         try:
             for audited in described:
                 with _naming(audited):
-                    term.check(audited.points)
+                    term.check(with_groupings_of(audited.measured, audited.points, Covariance((term,)))[1])
         except ModelError:
             if model:
                 raise
@@ -107,7 +108,8 @@ def common_model(designs: Sequence[tuple[Design, Study]]) -> Covariance:
     if not kept:
         raise OptionError("The designs have no random term in common. Give a --model that suits them all.")
     # Values are typical of the first design, not its best case, which would favour it.
-    filled = Covariance(tuple(kept)).assume(described[0].points)
+    shared = Covariance(tuple(kept))
+    filled = shared.assume(with_groupings_of(described[0].measured, described[0].points, shared)[1])
     return Covariance(tuple(old.assume_roundly(new, 3) for old, new in zip(kept, filled, strict=True)))
 
 

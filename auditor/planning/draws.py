@@ -14,6 +14,7 @@ from auditor.notation.terms import parse_terms
 from auditor.pipeline import Audit, one_thread
 from auditor.recommender.choice import forecaster_for
 from auditor.recommender.findings import Code, Finding, ranked
+from auditor.recommender.needs import with_groupings_of
 from auditor.study import Study
 from auditor.wording import listed
 
@@ -28,7 +29,7 @@ def with_draws(audit: Audit, mean: Mean, study: Study, others: Iterable[Design])
     with one_thread():
         for design in others:
             measured = measure(design, study)
-            points = index_records(measured)
+            measured, points = with_groupings_of(measured, index_records(measured), model)
             try:
                 model.check(points)
                 forecaster = forecaster_for(measured, points, mean)

@@ -87,6 +87,7 @@ def improved_table(design: Design, study: Study, additions: Sequence[Addition]) 
         where=(),
         missing=(),
         nested=(),
+        truth=None,
         from_first_visit=False,
         schedule=schedule,
         window=study.source.window if schedule else None,

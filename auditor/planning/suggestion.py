@@ -17,7 +17,7 @@ from auditor.wording import listed
 def suggestion(design: Design, study: Study, request: Request, progress: Progress) -> tuple[Comparison, pd.DataFrame]:
     """Return the design beside its improved form, and the improved table."""
     before, dropped = _to_improve(design, study, progress)
-    study = before.measured.study
+    design, study = before.measured.design, before.measured.study
     # An aim that the design lacks is refused before the search.
     side_by_side(["now"], [before.audit], request.aim)
     with one_thread():

@@ -171,6 +171,7 @@ def forecast(
     judged: dict[str, tuple[Covariance, Evaluation]],
     start: Covariance,
     declared: Covariance | None,
+    decays: dict[str, float],
 ) -> Forecast:
     """Scan the design's own lags and distances, and cost the usual mistakes."""
     time = measured.features.time
@@ -182,13 +183,11 @@ def forecast(
 
     decay, by_order = None, tuple[Cost, ...]()
     if "ou" in judged and time and time.schedule != "regular" and time.gaps and time.gaps.min < time.gaps.max:
-        own = declared.find("ou", "ar1") if declared else None
-        decay, by_order = visit_order_cost(
-            forecaster.records, questions.targets(), own.values.get("decay") if own else None
-        )
+        decay = decays["time"]
+        by_order = visit_order_cost(forecaster.records, questions.targets(), decay)
     gaussian = measured.study.analysis.family == "gaussian"
     crowded = len((declared or start).dependence.terms) > 1
-    rivals = tuple(_rivals(measured, forecaster, judged)) if gaussian else ()
+    rivals = tuple(_rivals(measured, forecaster, judged, decays)) if gaussian else ()
     return Forecast(
         tuple(window_words(window, gaussian=gaussian, beside_others=crowded) for window in windows),
         windows,
@@ -199,11 +198,14 @@ def forecast(
 
 
 def _rivals(
-    measured: Measurements, forecaster: Forecaster, judged: dict[str, tuple[Covariance, Evaluation]]
+    measured: Measurements,
+    forecaster: Forecaster,
+    judged: dict[str, tuple[Covariance, Evaluation]],
+    decays: dict[str, float],
 ) -> list[Discrimination]:
     found, points = [], forecaster.points
     if "ou" in judged and not judged["ou"][1].errors.singular:
-        truth = Covariance((preset("ou"), preset("residual"))).assume(points)
+        truth = Covariance((preset("ou", decay=decays["time"]), preset("residual"))).assume(points)
         divergence = divergence_of_compound_symmetry(forecaster.records, truth)
         chance = chance_truth_wins(divergence)
         message = (

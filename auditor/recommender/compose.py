@@ -1,30 +1,36 @@
 """Compose a starting model from the supported terms, and the simpler models to fall back on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from auditor.analyzers.features import Measurements
+from auditor.design import Design
 from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.verdict import WEAK_SE, Verdict
 from auditor.model.covariance import Covariance
-from auditor.model.kernels.variances import Slopes
-from auditor.model.mean import Mean
-from auditor.model.presets import group_intercept, preset, with_variance_by_visit
 from auditor.model.terms import Term
-from auditor.recommender.candidates import is_kept
+from auditor.recommender.default_mean import changes_over_time
 from auditor.recommender.design_table import is_network
 from auditor.recommender.groupings import groupings, random_effects_formula
+from auditor.recommender.needs import Needs
 from auditor.recommender.rulings import Ruling
-from auditor.recommender.thresholds import NETWORK_TIMES, PAIRS_PER_BIN
+from auditor.recommender.simplify import Simplifier
+from auditor.recommender.thresholds import PAIRS_PER_BIN, UNITS_PER_VISIT
 from auditor.recommender.time_rules import fewest_for_a_pair
-from auditor.wording import listed, quoted, sentence
+from auditor.study import Fitter
+from auditor.wording import listed, sentence
 
 # With this few equally spaced visits, a free matrix costs little and assumes nothing.
 FREE_MATRIX_VISITS = 5
+# A trial starts from one with up to this many visits, if each pair of them is seen in this many subjects.
+TRIAL_VISITS, FEWEST_IN_TRIAL = 10, 20
 # Subjects with this many visits show a trend of their own; over far longer series a line is too stiff.
 SLOPE_VISITS = (4, 30)
 MOST_FALLBACKS = 3
-_ORDER = ("group", "period", "site", "subject", "slope")
+
+# Given a covariance and any package that must be used, returns the package that would fit it, if one can.
+FitterOf = Callable[[Covariance, Fitter | None], Fitter | None]
 
 
 @dataclass(frozen=True)
@@ -54,177 +60,140 @@ def in_words(model: Covariance) -> str:
     return sentence(listed((term.title for term in model), limit=12)) or "No random terms"
 
 
+def fullest_names(measured: Measurements, supported: dict[str, Term]) -> list[str]:
+    """Return the terms of the fullest model that the design's rules call for, apart from those that tests need."""
+    features, design, time = measured.features, measured.design, measured.features.time
+    names = [label for label, term in supported.items() if term.by != "period" and (term.is_intercept or term.column)]
+    names.append("residual")
+    if "separable" in supported and is_network(features) and not design.subject:
+        names.append("separable")
+    else:
+        names.append("areal" if "areal" in supported else "spatial")
+    if time and not design.subject and "separable" not in names and (features.space or features.adjacency):
+        names.append("period")
+    if time and time.gaps and "separable" not in names:
+        if "unstructured" in supported and _suits_a_free_matrix(measured):
+            names.append("unstructured")
+        elif time.visits_per_unit.max > 2:
+            names.append("ar1" if time.on_grid else "ou")
+            if design.subject and SLOPE_VISITS[0] < time.visits_per_unit.median <= SLOPE_VISITS[1]:
+                names += [] if _switches_treatment(design) else ["slope"]
+    return [name for name in names if name in supported]
+
+
+def _switches_treatment(design: Design) -> bool:
+    return any(changes_over_time(design, treatment) for treatment in design.treatments)
+
+
+def _suits_a_free_matrix(measured: Measurements) -> bool:
+    """Say whether enough subjects keep to a short schedule. A trial's may be longer, and need not be equally spaced."""
+    design, time = measured.design, measured.features.time
+    assert time is not None and time.participation is not None
+    if not design.subject or measured.study.analysis.family != "gaussian" or _switches_treatment(design):
+        return False
+    visits, fewest = time.participation.planned, fewest_for_a_pair(time) or 0
+    if design.treatments and not time.covers:
+        return visits <= TRIAL_VISITS and fewest >= max(FEWEST_IN_TRIAL, UNITS_PER_VISIT * visits)
+    return time.on_grid and visits <= FREE_MATRIX_VISITS and fewest >= PAIRS_PER_BIN
+
+
 class Composer:
-    """Builds and simplifies models from the terms that one design supports."""
+    """Finds the starting model and the fallbacks of one design under one mean."""
 
-    def __init__(self, measured: Measurements, rulings: list[Ruling], forecaster: Forecaster | None) -> None:
-        self.measured, self.forecaster = measured, forecaster
-        self.supported = {o.term.label: o.term for o in rulings if o.supported}
-        self.required = {o.term.label for o in rulings if o.required}
-        self.own = measured.design.unit_index
+    def __init__(self, needs: Needs, rulings: list[Ruling], forecaster: Forecaster | None, fitter_of: FitterOf) -> None:
+        self.needs, self.rulings, self.forecaster, self.fitter_of = needs, rulings, forecaster, fitter_of
+        self.measured, self.own = needs.measured, needs.measured.design.unit_index
+        self.supported = {ruling.term.label: ruling.term for ruling in rulings if ruling.supported}
+        self.simplifier = Simplifier(needs, self.supported)
 
-    def _model(self, kept: Covariance, *names: str) -> Covariance:
-        """Return some terms plus those of the names that are supported, coarsest first."""
-        terms = {t.label: t for t in kept} | {name: self.supported[name] for name in names if name in self.supported}
-        if "slope" in terms:
-            terms.pop(self.own, None)
-        if kept.residual and not kept.find("residual"):
-            terms.pop("residual", None)
-        if any(term.by_level and term.on_roles for term in terms.values()):
-            terms.pop(self.own, None)
-            terms.pop("residual", None)
-        rank = {name: i for i, name in enumerate(_ORDER)} | {"residual": 99}
-        return Covariance(tuple(sorted(terms.values(), key=lambda term: rank.get(term.name, 50))))
-
-    def by_rule(self) -> Covariance:
-        """Return the fullest model that the design's rules call for."""
-        features, design, time = self.measured.features, self.measured.design, self.measured.features.time
-        names = [label for label, term in self.supported.items() if term.is_intercept and term.by != "period"]
-        names.append("residual")
-        if "separable" in self.supported and is_network(features) and not design.personal_sites:
-            names.append("separable")
-        else:
-            names.append("areal" if "areal" in self.supported else "spatial")
-        if time and not design.subject and "separable" not in names and (features.space or features.adjacency):
-            names.append("period")
-        if time and time.gaps and (design.subject or "separable" not in names):
-            seen = time.participation
-            short = time.on_grid and seen and seen.planned <= FREE_MATRIX_VISITS
-            ample = (
-                fewest_for_a_pair(time) or 0
-            ) >= PAIRS_PER_BIN and self.measured.study.analysis.family == "gaussian"
-            if short and ample and design.subject and "unstructured" in self.supported:
-                names.append("unstructured")
-            elif time.visits_per_unit.max > 2:
-                names.append("ar1" if time.on_grid else "ou")
-                if design.subject and SLOPE_VISITS[0] < time.visits_per_unit.median <= SLOPE_VISITS[1]:
-                    names.append("slope")
-        return self._model(Covariance(()), *names)
-
-    def simpler(self, model: Covariance, culprit: Term) -> tuple[Covariance, str]:
-        """Return the next simpler model where one term is in trouble, and the change in words."""
-        rest = model.swap(culprit, None)
-        if not (culprit.on_roles or culprit.is_intercept):
-            return self._without_general_term(rest, culprit)
-        if culprit.by_level or culprit.heterogeneous:
-            return self._fewer_by_visit(rest, culprit)
-        serial = culprit.by == "unit"
-        if culprit.has_slopes:
-            return self._model(rest, self.own, "residual"), "the random slope"
-        repeats = self.measured.features.repeats
-        if serial and model.residual and not (repeats and repeats.cells):
-            # The process then takes in the noise, and the unit keeps its own level.
-            return model.dependence, "a residual apart from the process"
-        if not serial and culprit.correlated and (site := model.find("site")):
-            return model.swap(site, None), "a site intercept apart from the spatial effect"
-        if culprit.name in ("separable", "nonseparable"):
-            time = self.measured.features.time
-            if time and not self.measured.design.subject and time.visits_per_unit.median >= NETWORK_TIMES:
-                within = "ar1" if time.on_grid else "ou"
-                return self._model(rest, "period", "site", within), "correlation that depends on distance"
-            return self._model(rest, "spatial", "site", "period"), "the change of the spatial effect over time"
-        restored = [self.own if serial else "site", "residual"] if culprit.correlated else []
-        fixed = "" if culprit.correlated else "; make that factor a fixed effect"
-        return self._model(rest, *restored), f"the {culprit.title}{fixed}"
-
-    def _without_general_term(self, rest: Covariance, term: Term) -> tuple[Covariance, str]:
-        """Put an intercept for its grouping in place of a term on the table's own columns."""
-        if term.is_residual:
-            return self._model(rest, "residual"), "a residual variance that differs between levels"
-        holds_intercept = not isinstance(term.scale, Slopes) or term.scale.intercept
-        if term.by and holds_intercept and term.by not in rest.groupings:
-            intercept = self._intercept(term)
-            rest = Covariance((*rest.without(intercept.label), intercept))
-        names = ["residual"] if term.correlated and self.measured.study.analysis.family == "gaussian" else []
-        change = f"the random slopes within {quoted(term.column)}" if term.has_slopes and term.column else None
-        return self._model(rest, *names), change or f"the {term.title}"
-
-    def _intercept(self, term: Term) -> Term:
-        roles = self.measured.study.roles
-        if term.column is None:
-            return preset(self.own)
-        role = {roles.subject: "subject", roles.site: "site"}.get(term.column)
-        return preset(role) if role else group_intercept(term.column)
-
-    def _fewer_by_visit(self, rest: Covariance, term: Term) -> tuple[Covariance, str]:
-        time = self.measured.features.time
-        visits = time.participation.planned if time and time.participation else 0
-        ladder = [
-            ("toeplitz", 3, "a free correlation for each pair of visits"),
-            ("ar1", 3, "a free correlation for each lag"),
+    def _most_complex(self, model: Covariance, simplifier: Simplifier) -> Term | None:
+        """Return the term to give up first: a correlated one, then a slope, then the period. Groupings all stay."""
+        spare = [
+            term
+            for term in model
+            if term.correlated or term.heterogeneous or term.by == "period" or _is_plain_slope(term, self.measured)
         ]
-        for name, fewest, change in ladder[{"unstructured": 0, "toeplitz": 1}.get(term.name, 2) :]:
-            if name in self.supported and visits >= fewest:
-                return Covariance((*rest, with_variance_by_visit(name))), change
-        return self._model(rest, self.own, "residual"), "variances and correlations that differ by visit"
+        spare = [term for term in spare if not simplifier.is_needed(term)]
+        return max(spare, key=lambda term: (term.correlated, term.has_slopes, term.by == "unit"), default=None)
 
-    def _trouble(self, model: Covariance) -> Term | None:
-        """Return the term whose parameters the design estimates worst, if that is past weak."""
+    def _trouble(self, model: Covariance, simplifier: Simplifier) -> Term | None:
+        """Return the term to simplify, if a correlation is past weak or some variance cannot be identified."""
         if not (self.forecaster and model.dependence.terms):
             return None
         judged = self.forecaster.evaluate(model)
-        errors = judged.errors
+        errors, spare = judged.errors, self._most_complex(model, simplifier)
         if errors.singular:
-            return self._most_complex(model)
-        if (
-            errors.worst > WEAK_SE
-            and judged.method != "upper_bound"
-            and not is_kept(model[errors.weakest.term], errors)
-        ):
-            worst = errors.weakest
-        elif lost := [one for one, se in errors.se.items() if math.isinf(se) and one.term != "residual"]:
-            worst = lost[-1]
-        else:
+            return spare
+        if errors.worst > WEAK_SE and judged.method != "upper_bound":
+            weakest = model[errors.weakest.term]
+            if not (weakest.is_intercept or simplifier.is_needed(weakest)):
+                return weakest
+        lost = [model[one.term] for one, se in errors.se.items() if math.isinf(se) and one.term != "residual"]
+        if not lost:
             return None
-        culprit = model[worst.term]
-        if culprit.name == self.own and (other := self._most_complex(model.without(self.own))):
-            # The unit that is measured repeatedly is the last thing to give up.
-            return other
-        return None if culprit.label in self.required else culprit
+        # The unit that is measured repeatedly is the last thing to give up.
+        droppable = [term for term in lost if not simplifier.is_needed(term) and not (spare and term.name == self.own)]
+        return droppable[-1] if droppable else spare
 
     def _step(self, model: Covariance, change: str | None) -> Step:
-        judged = self.forecaster.evaluate(model) if self.forecaster and model.terms else None
-        return Step(str(model), in_words(model), change, judged.verdict if judged else None)
+        verdict = self.forecaster.evaluate(model).verdict if self.forecaster and model.terms else None
+        if change and verdict in ("weak", "not_estimable") and not any(term.correlated for term in model):
+            # The model above has the same imprecise variances, which harm no test.
+            verdict = "estimable"
+        return Step(str(model), in_words(model), change, verdict)
 
     def starting_model(self) -> tuple[Covariance, list[str]]:
-        """Simplify the rules' model until it is at least weakly estimable, and say what went."""
-        full = model = self.by_rule()
-        while culprit := self._trouble(model):
-            model = self.simpler(model, culprit)[0]
+        """Simplify the rules' model until the design can estimate it and a package can fit it. Say what went."""
+        simplifier = self.simplifier
+        full = model = simplifier.assemble(Covariance(()), *fullest_names(self.measured, self.supported))
+        tried = set()
+        while str(model) not in tried:
+            tried.add(str(model))
+            culprit = self._trouble(model, simplifier)
+            if culprit is None and self.fitter_of(model, None) is None:
+                culprit = self._most_complex(model, simplifier)
+            if culprit:
+                model = simplifier.simpler(model, culprit)[0]
         kept = {term.label for term in model}
         gone = [term for term in full if term.label not in kept]
         return model, ["the random slope" if t.name == "slope" and self.own in kept else f"the {t.title}" for t in gone]
 
     def fallbacks(self, model: Covariance) -> list[tuple[Covariance, Step]]:
-        """Return ever simpler models that the design can estimate."""
+        """Return ever simpler models that keep the model's strata, and that its own package can fit."""
+        simplifier = Simplifier(self.needs.met_by(model), self.supported)
+        package = self.fitter_of(model, self.measured.study.analysis.fitter)
         found: list[tuple[Covariance, Step]] = []
-        changes: list[str] = []
-        while len(found) < MOST_FALLBACKS and (term := self._most_complex(model)):
-            if term.is_intercept and (found or len(model.dependence.terms) < 2):
+        changes, tried = list[str](), {str(model)}
+        while len(found) < MOST_FALLBACKS and (term := self._most_complex(model, simplifier)):
+            symmetric = term.label == "compound_symmetry" and not term.heterogeneous
+            model, change = simplifier.simpler(model, term)
+            if str(model) in tried or (symmetric and found):
                 break
-            model, change = self.simpler(model, term)
+            tried.add(str(model))
             changes.append(change)
-            if not self._trouble(model):
-                found.append((model, self._step(model, f"Gives up {listed(changes)}.")))
+            if not self._trouble(model, simplifier) and self.fitter_of(model, package):
+                found.append((model, self._step(model, f"Gives up {listed(dict.fromkeys(changes))}.")))
                 changes = []
         return found
 
-    def recommend(self, rulings: list[Ruling], mean: Mean, start: Covariance, dropped: list[str]) -> Recommendation:
+    def recommend(self, start: Covariance, dropped: list[str]) -> Recommendation:
         """Return the advice around the starting model."""
-        fallbacks = self.fallbacks(start)
-        main = self._most_complex(start) or next(iter(start), None)
-        reason = next((o.reason for o in rulings if main and o.term.label == main.label), "")
+        needed = [term for term in start if self.simplifier.is_needed(term)]
+        chief = [*needed[-1:], *filter(None, [self._most_complex(start, self.simplifier)])] or start.terms[:1]
+        reasons = {ruling.term.label: ruling.reason for ruling in self.rulings}
+        reason = " ".join(reasons.get(term.label, "") for term in chief).strip()
         if start.find("spatial") and "separable" in self.supported:
             reason += " If the spatial pattern may change between periods, the design also supports separable."
-        steps = tuple(step for _, step in fallbacks)
-        formula, allowed = random_effects_formula(self.measured, rulings), groupings(self.measured, mean, start)
-        return Recommendation(self._step(start, None), reason, tuple(dropped), steps, formula, allowed)
+        return Recommendation(
+            self._step(start, None),
+            reason,
+            tuple(dropped),
+            tuple(step for _, step in self.fallbacks(start)),
+            random_effects_formula(self.measured, self.rulings),
+            groupings(self.measured, self.needs.mean, start),
+        )
 
-    def _most_complex(self, model: Covariance) -> Term | None:
-        """Return the term to give up first: a correlated one, then a slope, then the factor with fewest levels."""
-        levels = {f.column if f.role == "group" else f.role: f.levels for f in self.measured.features.factors}
 
-        def complexity(term: Term) -> tuple[bool, bool, bool, int]:
-            return (term.correlated, term.has_slopes, term.by == "unit", -levels.get(term.column or term.name, 0))
-
-        return max((t for t in model.dependence if t.label not in self.required), key=complexity, default=None)
+def _is_plain_slope(term: Term, measured: Measurements) -> bool:
+    """Say whether a term is a random slope, and not the effect of a grouping that only some arms have."""
+    return term.has_slopes and not (term.column and measured.design.groupings[term.column].ungrouped)

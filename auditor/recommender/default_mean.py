@@ -12,13 +12,14 @@ from auditor.model.expressions import Column, Expression, Interaction, as_factor
 from auditor.model.mean import Mean
 from auditor.model.points import Points
 from auditor.notation.formulas import crossed, in_r_order
+from auditor.recommender.grouping_rules import fixed_blocks
 
 # Two readings of the time that agree on this many records are one.
 _RECORDS_COMPARED = 20_000
 
 
 def default_mean(measured: Measurements, points: Points, covariance: Covariance) -> Mean:
-    """Return the treatments crossed with each other, then time, then the other fixed effects.
+    """Return the treatments crossed with each other, then time, then other fixed effects and few blocks.
 
     Time is a factor where the covariance is by visit or a treatment changes over time within units, and
     otherwise a line. It is crossed with the treatments that belong to whole units.
@@ -29,9 +30,11 @@ def default_mean(measured: Measurements, points: Points, covariance: Covariance)
     clock = design.clock
     if clock and len(clock.values) > 1 and clock.name not in (*roles.treatment, *roles.fixed):
         time = _time(measured, points.take(spread_out(len(points), _RECORDS_COMPARED)), covariance)
-        of_whole_units = [_as_factor(design, one.name) for one in treatments if _belongs_to_followed_units(design, one)]
+        of_whole_units = [_as_factor(design, one.name) for one in treatments if belongs_to_followed_units(design, one)]
         terms += [(time,), *crossed(_all_crossings(of_whole_units), [(time,)])]
-    return in_r_order([*terms, *filter(None, (_fixed(measured, name) for name in roles.fixed))])
+    return in_r_order(
+        [*terms, *filter(None, (_fixed(measured, name) for name in (*roles.fixed, *fixed_blocks(measured))))]
+    )
 
 
 def _all_crossings(variables: list[Expression]) -> tuple[Interaction, ...]:
@@ -67,17 +70,17 @@ def _followed(design: Design) -> list[Factor]:
     ]
 
 
-def _belongs_to_followed_units(design: Design, treatment: Factor) -> bool:
+def belongs_to_followed_units(design: Design, treatment: Factor) -> bool:
     return any(determines(factor.codes, treatment.codes) for factor in _followed(design))
 
 
-def _changes_over_time(design: Design, treatment: Factor) -> bool:
+def changes_over_time(design: Design, treatment: Factor) -> bool:
     """Say whether units have one treatment at a time, and change it over a few shared times."""
     clock = design.clock
     assert clock is not None
     if len(clock.values) > min(MOST_PERIOD_EFFECTS, design.rows / 3) or determines(clock.codes, treatment.codes):
         return False
-    if _belongs_to_followed_units(design, treatment):
+    if belongs_to_followed_units(design, treatment):
         return False
     return any(determines(combine(factor.codes, clock.codes), treatment.codes) for factor in _followed(design))
 
@@ -93,7 +96,7 @@ def _time(measured: Measurements, some: Points, covariance: Covariance) -> Expre
     assert design.clock is not None and timing is not None
     name = design.clock.name
     own = Column(name)
-    if any(_changes_over_time(design, treatment) for treatment in design.treatments):
+    if any(changes_over_time(design, treatment) for treatment in design.treatments):
         by = "period"
     # Where units enter at different ages, the same visit is not the same time.
     elif any("visit" in term.reads for term in covariance) and not timing.covers and "visit" in some.columns:

@@ -13,9 +13,10 @@ from auditor.model.matrices import Checks, Transition, check_matrix, transitions
 from auditor.model.points import Pairs, Points
 from auditor.model.presets import preset
 from auditor.model.terms import Term
+from auditor.recommender.assumed import Decays, at_decays
+from auditor.recommender.choice import Choice
 from auditor.recommender.example_rows import RowChooser
 from auditor.recommender.explain import unit_along, value_words
-from auditor.recommender.rulings import Ruling
 from auditor.wording import number, rounded
 
 Matrix = tuple[tuple[float, ...], ...]
@@ -123,14 +124,13 @@ class Illustrator:
         )
 
 
-def examples(
-    measured: Measurements, points: Points, rulings: list[Ruling], start: Covariance, declared: Covariance | None
-) -> tuple[Example, ...]:
-    """Illustrate the declared terms, then the starting model's, then the alternatives."""
+def examples(choice: Choice, valued: Covariance, decays: Decays) -> tuple[Example, ...]:
+    """Illustrate the main model at its assumed values, then the starting model's other terms, then the alternatives."""
+    start, rulings = choice.start, choice.rulings
     terms: dict[str, Term] = {}
-    for term in (*(declared or ()), *start, *(ruling.term for ruling in rulings if ruling.supported)):
-        terms.setdefault(term.label, term)
-    illustrator, residual = Illustrator(measured, points), (declared or start).residual
-    chosen = [term for term in (*(declared or ()), *start) if not term.is_residual]
+    for term in (*valued, *start, *(ruling.term for ruling in rulings if ruling.supported)):
+        terms.setdefault(term.label, at_decays(term, decays))
+    illustrator, residual = Illustrator(choice.needs.measured, choice.needs.points), valued.residual
+    chosen = [term for term in (*valued, *start) if not term.is_residual]
     main = {term.label for term in [term for term in chosen if term.correlated] or chosen[:1]}
     return tuple(illustrator.example(term, residual, main=label in main) for label, term in terms.items())

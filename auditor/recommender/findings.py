@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 Severity = Literal["problem", "caution", "note"]
-Section = Literal["reading", "grouping", "time", "space", "overlap", "forecast"]
+Section = Literal["reading", "grouping", "time", "space", "overlap", "effects", "forecast"]
 
 
 class Code(StrEnum):
@@ -14,9 +14,9 @@ class Code(StrEnum):
 
     SUSPECT_COORDINATES = "suspect-coordinates"
     LABELS_REUSED = "labels-reused"
+    MODEL_OMITS_DEPENDENCE = "model-omits-dependence"
     MODEL_NOT_ESTIMABLE = "model-not-estimable"
     MODEL_RULED_OUT = "model-ruled-out"
-    MODEL_OMITS_DEPENDENCE = "model-omits-dependence"
     ALIASED_EFFECTS = "aliased-effects"
     TREATMENT_NOT_IN_MEAN = "treatment-not-in-mean"
     SITE_TIME_CONFOUNDED = "site-time-confounded"
@@ -25,6 +25,9 @@ class Code(StrEnum):
     INVALID_DISTANCES = "invalid-distances"
     DEGREES_AS_PLANE = "degrees-as-plane"
     VERDICT_DEPENDS_ON_DRAW = "verdict-depends-on-draw"
+    STRATUM_ASSUMED = "stratum-assumed"
+    EFFECT_MAY_VARY = "effect-may-vary"
+    CARRYOVER = "carryover"
     REPEATED_TIMES = "repeated-times"
     UNMATCHED_SITES = "unmatched-sites"
     SITE_MOVES = "site-moves"

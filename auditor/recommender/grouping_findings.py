@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from auditor.analyzers.features import Measurements
 from auditor.analyzers.nesting import Levels, Relation
-from auditor.arrays import combine, determines
+from auditor.arrays import combine, determines, distinct_pairs
+from auditor.design import Factor
 from auditor.recommender.findings import Code, Finding
-from auditor.recommender.grouping_rules import carries_treatment, fixed_columns, renumbered
+from auditor.recommender.grouping_rules import fixed_blocks, fixed_columns, renumbered
 from auditor.recommender.thresholds import FEWEST_LEVELS, STABLE_FREEDOM
 from auditor.wording import agree, count, listed, quoted
 
@@ -24,7 +27,8 @@ def grouping_findings(measured: Measurements) -> Iterator[Finding]:
         elif (a.role, b.role) == ("subject", "site") and (relation.at_once or 2 * relation.straying >= a.levels):
             yield _subject_labels(relation, a)
     yield from _restart_question(measured, factors)
-    yield from _treatment(measured)
+    for treatment in measured.design.treatments:
+        yield from _replication(measured, treatment)
 
     fixed = fixed_columns(measured)
     named = {factor.name for factor in measured.design.factors} - renumbered(measured.features)
@@ -32,14 +36,18 @@ def grouping_findings(measured: Measurements) -> Iterator[Finding]:
         sizes = listed(f"{quoted(f.column)} has {count(f.levels, 'level')}" for f in few)
         yield Finding(
             Code.FEW_LEVELS,
-            "note" if all(f.role == "group" for f in few) else "caution",
+            "note",
             "grouping",
             f"{sizes}: too few to estimate a variance well.",
-            "A factor whose levels each get one treatment cannot be made fixed, since it would absorb the treatment."
-            if any(f.per_arm for f in few)
-            else f"Treat {agree(len(few), 'it', 'them')} as fixed. Conclusions then hold for these levels only.",
+            _few_levels_advice(measured, few),
             {f.column: f.levels for f in few},
         )
+
+
+def _few_levels_advice(measured: Measurements, few: list[Levels]) -> str:
+    if all(factor.column in fixed_blocks(measured) for factor in few):
+        return f"The mean takes {agree(len(few), 'it', 'them')} as fixed, so conclusions hold for these levels only."
+    return "Keep the grouping all the same: an imprecise variance harms no test, and leaving it out can."
 
 
 def _aliased(a: Levels, b: Levels) -> Finding:
@@ -131,60 +139,37 @@ def _restart_question(measured: Measurements, factors: dict[str, Levels]) -> Ite
         return
 
 
-def _treatment(measured: Measurements) -> Iterator[Finding]:
-    design, arm = measured.design, measured.design.treatment
-    if arm is None:
+def _replication(measured: Measurements, arm: Factor) -> Iterator[Finding]:
+    """Judge how many whole levels each arm has, at the coarsest grouping that the treatment is constant in."""
+    design, declared = measured.design, measured.design.assigned.get(arm.name)
+    whole = [unit for unit in design.factors if unit.size < design.rows and determines(unit.codes, arm.codes)]
+    whole = [unit for unit in whole if unit.name != arm.name and unit.name not in measured.study.roles.treatment]
+    if design.reading.inferred or declared:
+        # A group that nobody named, and that only renames the arms, is no second factor.
+        whole = [unit for unit in whole if unit.size > arm.size or unit not in design.groups or unit.name == declared]
+    if arm.size < 2 or not whole:
         return
-    for factor in measured.features.factors:
-        noun = f"level of {quoted(factor.column)}" if factor.role == "group" else factor.role
-        if (
-            carries_treatment(factor)
-            and factor.replicated
-            and (freedom := factor.levels - arm.size) < STABLE_FREEDOM // 2
-        ):
-            yield Finding(
-                Code.FEW_CLUSTERS,
-                "caution",
-                "grouping",
-                f"{quoted(arm.name)} is given to whole levels of {quoted(factor.column)}, of which there are "
-                f"{factor.levels}. "
-                f"Its effect rests on {count(freedom, 'degree')} of freedom, however many rows there are.",
-                "Keep that intercept random, and test the treatment against it with those degrees of freedom.",
-                {"levels": factor.levels, "degrees_of_freedom": freedom},
-            )
-        # A group that only renames the arms is no second factor.
-        if factor.per_arm == 1 and factor.replicated and (factor.role != "group" or factor.levels > arm.size):
-            every = factor.levels == arm.size
-            yield Finding(
-                Code.CONFOUNDED_FACTORS,
-                "problem" if every else "caution",
-                "grouping",
-                f"{'Each' if every else 'One'} arm of {quoted(arm.name)} is a single {noun}, so its effect cannot "
-                f"be told from that {noun}'s own.",
-                "No covariance model mends this. Replicate within each arm, or describe the difference without "
-                "attributing it.",
-                {"levels": factor.levels, "arms": arm.size},
-            )
-    if (
-        design.clock
-        and arm.size > 1
-        and 2 * len(design.clock.values) <= design.rows
-        and determines(design.clock.codes, arm.codes)
-    ):
+    unit = min(whole, key=lambda unit: (unit.name != declared, unit.size))
+    noun = {design.subject: "subject", design.site: "site"}.get(unit, f"level of {quoted(unit.name)}")
+    fewest, freedom = np.bincount(distinct_pairs(arm.codes, unit.codes)[0]).min(), unit.size - arm.size
+    if fewest == 1:
         yield Finding(
             Code.CONFOUNDED_FACTORS,
-            "caution",
+            "caution" if freedom else "problem",
             "grouping",
-            f"At each time every row has the same {quoted(arm.name)}, so its effect cannot be told from anything "
-            "else that changed with time.",
-            "Keep some units as concurrent controls, or state the assumed time trend.",
+            f"{'One' if freedom else 'Each'} arm of {quoted(arm.name)} is a single {noun}, so its effect cannot "
+            f"be told from that {noun}'s own.",
+            "No covariance model mends this. Replicate within each arm, or describe the difference without "
+            "attributing it.",
+            {"levels": unit.size, "arms": arm.size},
         )
-    elif design.treatment_follows_time:
+    elif freedom < STABLE_FREEDOM // 2:
         yield Finding(
-            Code.CONFOUNDED_FACTORS,
+            Code.FEW_CLUSTERS,
             "caution",
             "grouping",
-            f"Units change {quoted(arm.name)} as the study goes on, as in a stepped wedge, so any change over "
-            "time can pass for its effect.",
-            "Give each time point a fixed effect, as the script does; a linear trend is not enough.",
+            f"{quoted(arm.name)} is given to whole levels of {quoted(unit.name)}, of which there are {unit.size}. "
+            f"Its effect rests on {count(freedom, 'degree')} of freedom, however many rows there are.",
+            "Keep that intercept random, and test the treatment against it with those degrees of freedom.",
+            {"levels": unit.size, "degrees_of_freedom": freedom},
         )

@@ -7,10 +7,12 @@ from auditor.design import Factor
 from auditor.model.expressions import columns_in, is_call
 from auditor.model.functions import FACTORS
 from auditor.model.mean import Mean
-from auditor.model.presets import group_intercept, preset
+from auditor.model.presets import preset
+from auditor.recommender.groupings import columns_of
+from auditor.recommender.needs import intercept_for
 from auditor.recommender.rulings import Ruling, allow, inapplicable, refuse
 from auditor.recommender.thresholds import FEWEST_LEVELS
-from auditor.wording import agree, count, number, quoted
+from auditor.wording import count, number, quoted
 
 
 def grouping_rulings(measured: Measurements) -> list[Ruling]:
@@ -23,25 +25,17 @@ def grouping_rulings(measured: Measurements) -> list[Ruling]:
 
 
 def _intercept(measured: Measurements, factor: Levels) -> Ruling:
-    term = group_intercept(factor.column) if factor.role == "group" else preset(factor.role)
+    own = next((group for group in measured.design.groups if group.name == factor.column), None)
+    term = intercept_for(measured.design, own) if own and factor.role == "group" else preset(factor.role)
     noun = "level" if factor.role == "group" else factor.role
     if objection := _objection(measured, factor, noun):
         return Ruling(term, False, objection)
     rows = factor.rows
     each = count(rows.min, "row") if rows.min == rows.max else f"{rows.min:,} to {rows.max:,} rows"
     named = f" of {quoted(factor.column)}" if factor.role == "group" else ""
-    if carries_treatment(factor) and factor.levels < FEWEST_LEVELS:
-        return Ruling(
-            term, True, f"The treatment is given to whole {noun}s{named}, so they are its replicates.", required=True
-        )
-    return Ruling(
-        term, True, f"{count(factor.levels, noun)}{named} have {each} each.", required=carries_treatment(factor)
-    )
-
-
-def carries_treatment(factor: Levels) -> bool:
-    """Say whether the treatment is given to whole levels, at least two in each arm."""
-    return (factor.per_arm or 0) > 1
+    if own and own.ungrouped:
+        return Ruling(term, True, f"{quoted(own.name)} is blank in a whole arm, so it groups only the other rows.")
+    return Ruling(term, True, f"{count(factor.levels, noun)}{named} have {each} each.")
 
 
 def fixed_columns(measured: Measurements) -> set[str]:
@@ -55,6 +49,30 @@ def fixed_columns(measured: Measurements) -> set[str]:
         ):
             fixed.add(columns[0].name)
     return fixed
+
+
+def fixed_blocks(measured: Measurements) -> list[str]:
+    """Return the groupings with few levels that the default mean takes in, since they absorb no other effect."""
+    design, features, roles = measured.design, measured.features, measured.study.roles
+    if design.stated.mean:
+        return []
+    stated = {name for term in design.stated.covariance or () if term.by for name in columns_of(measured, term.by)}
+    others = [design.variables[name].codes for name in (*roles.treatment, *roles.fixed)]
+    others += [design.clock.codes] if design.clock and len(design.clock.values) > 1 else []
+    replicated = {
+        factor.column for factor in features.factors if factor.replicated and not _labels_visits(measured, factor)
+    }
+    blocks = []
+    for factor in sorted(design.factors, key=lambda factor: factor.size):
+        free = factor.name in replicated - stated - renumbered(features) and factor.name in design.variables
+        if free and 1 < factor.size < FEWEST_LEVELS and not any(determines(factor.codes, codes) for codes in others):
+            blocks.append(factor.name)
+            others.append(factor.codes)
+    return blocks
+
+
+def _labels_visits(measured: Measurements, factor: Levels) -> bool:
+    return bool(factor.role == "group" and measured.features.time and "visit" in factor.column.lower())
 
 
 def renumbered(features: Features) -> set[str]:
@@ -72,15 +90,14 @@ def _objection(measured: Measurements, factor: Levels, noun: str) -> str | None:
         if study.analysis.family == "gaussian":
             return f"Each {noun} has one row, so its variance cannot be told from the residual’s."
         return f"Each {noun} has one row, so it would be an observation-level effect; see the residual."
-    if factor.role == "group" and features.time and "visit" in factor.column.lower():
+    if _labels_visits(measured, factor):
         return "It labels the visits, which belong among the fixed effects."
     if factor.levels < FEWEST_LEVELS and factor.column in renumbered(features):
         return "Its few labels recur within another factor, and another column names the combinations."
-    if factor.levels < FEWEST_LEVELS and not carries_treatment(factor):
-        verb = agree(factor.levels, "is", "are")
-        return f"{count(factor.levels, noun)} {verb} too few for a variance" + (
-            "; use fixed effects." if factor.levels > 1 else "."
-        )
+    if factor.levels < 2:
+        return f"One {noun} is too few for a variance."
+    if factor.column in fixed_blocks(measured):
+        return f"{count(factor.levels, noun)} are too few for a variance, so they are fixed effects in the mean."
     if factor.per_arm == 1 and measured.design.treatment and factor.levels == measured.design.treatment.size:
         return f"Each arm has one {noun}, so the treatment absorbs it."
     design = measured.design
@@ -114,14 +131,15 @@ def _period(measured: Measurements) -> Ruling:
     time, times = measured.features.time, measured.features.counts.times
     if not (time and times):
         return inapplicable(("period",), "There is no time column.")[0]
-    if time.visits < 2 * times:
+    if (time.visits if measured.design.unit.name else measured.design.rows) < 2 * times:
         return Ruling(preset("period"), False, "Few units share a time point.", applies=False)
     if measured.design.subject and time.schedule in ("windowed", "irregular"):
         return Ruling(preset("period"), False, "Subjects keep to times of their own.", applies=False)
     if times < FEWEST_LEVELS:
         return refuse("period", f"With {count(times, 'time point')}, use fixed effects of time.")
-    sharing = number(time.visits / times, 2)
-    return allow("period", f"About {sharing} {measured.design.unit_noun}s share each of {times:,} time points.")
+    design = measured.design
+    sharing, noun = (time.visits, design.unit_noun) if design.unit.name else (design.rows, "row")
+    return allow("period", f"About {number(sharing / times, 2)} {noun}s share each of {times:,} time points.")
 
 
 def residual_ruling(measured: Measurements) -> Ruling:

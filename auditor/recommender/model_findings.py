@@ -1,80 +1,94 @@
-"""Findings about a declared model: what the design rules out, what it omits, and what cannot be estimated."""
+"""Findings about a declared model: what the design rules out, and what cannot be estimated."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from auditor.analyzers.features import Measurements
 from auditor.arrays import same_groups
 from auditor.inference.mistakes import Cost
 from auditor.model.covariance import Covariance
-from auditor.model.kernels.spatial import Areal, Gneiting, Matern
+from auditor.model.indices import Position
+from auditor.model.kernels.by_level import FreeCorrelation, Toeplitz
+from auditor.model.kernels.serial import Autoregressive, AutoregressiveByOrder
+from auditor.model.kernels.spatial import Areal
 from auditor.model.points import Points
 from auditor.model.terms import Term
 from auditor.recommender.assessment import Assessment
+from auditor.recommender.choice import Choice
 from auditor.recommender.findings import Code, Finding, Severity
 from auditor.recommender.rulings import Ruling
+from auditor.recommender.strata_findings import spoken
 from auditor.recommender.thresholds import HARMFUL_RATIO, HARMLESS_RATIO
 from auditor.recommender.time_findings import cost_words, worst_cost
 from auditor.wording import listed
 
 
 def model_findings(
-    measured: Measurements,
-    points: Points,
     model: Covariance,
-    rulings: list[Ruling],
-    start: Covariance,
+    choice: Choice,
     assessment: Assessment | None,
+    untestable: list[str],
     order_costs: tuple[Cost, ...],
 ) -> Iterator[Finding]:
-    """Hold a declared model against the design's rules and its own forecast."""
+    """Hold a declared model against the design's rules and its own forecast.
+
+    ``untestable`` names the deciding tests whose standard errors the model cannot estimate.
+    """
+    time = choice.needs.measured.features.time
     for term in model:
-        against = ruling_on(term, rulings, points)
-        if (
-            against is None
-            or against.supported
-            or (
-                term.name == "ar1_visit"
-                and not against.applies
-                and measured.features.time
-                and measured.features.time.gaps
-            )
-        ):
+        against = ruling_on(term, choice.by_rule, choice.needs.points)
+        by_order = term.label == "ar1_visit"
+        if against is None or against.supported or (by_order and not against.applies and time and time.gaps):
             continue
-        severity: Severity = "caution"
-        message = f"The design does not support the {term.title}. {against.reason}"
-        if term.name == "ar1_visit" and order_costs:
+        severity: Severity = "note"
+        message = f"The design’s rules do not call for the {term.title}. {against.reason}"
+        if by_order and order_costs:
             worst = worst_cost(order_costs)
             if HARMLESS_RATIO <= worst.ratio <= 1 / HARMLESS_RATIO:
                 continue
             severity = "problem" if worst.ratio < HARMFUL_RATIO else "caution"
             message += f" As a result, {cost_words(worst)}."
-        yield Finding(Code.MODEL_RULED_OUT, severity, "forecast", message, f"Compare it with {start}.")
-
-    if omitted := [term for term in start.without("residual", "period") if not _covered(points, term, model)]:
-        # Leaving out the level at which the treatment was given is pseudoreplication.
-        needed = {o.term.label for o in rulings if o.required}
-        severity = "note"
-        if needed.intersection(term.label for term in omitted):
-            severity = "problem"
-        elif not model.dependence.terms or any(not term.correlated for term in omitted):
+        elif by_order or (term.correlated and not assessment):
             severity = "caution"
-        yield Finding(
-            Code.MODEL_OMITS_DEPENDENCE,
-            severity,
-            "forecast",
-            f"The model has nothing in place of {listed(f'the {term.title}' for term in omitted)}. "
-            "If that dependence exists, standard errors will be wrong, usually too small.",
-            "Add it, or show from the residuals that it is absent.",
+        yield Finding(Code.MODEL_RULED_OUT, severity, "forecast", message, f"Compare it with {choice.start}.")
+    if assessment and (assessment.verdict != "estimable" or untestable):
+        yield _not_estimable(model, assessment, untestable)
+
+
+def _not_estimable(model: Covariance, assessment: Assessment, untestable: list[str]) -> Finding:
+    message = assessment.summary
+    severity: Severity = "note"
+    advice = "The tests do not depend on that being precise, so keep the model."
+    if not assessment.parameters:
+        severity, advice = "problem", "Change the model so that it can be fitted."
+    elif untestable:
+        message = (
+            f"The standard error of {listed(map(spoken, untestable))} depends on a variance that the design cannot "
+            "identify, so there is no test. A fitter may print one all the same."
         )
-    if assessment and assessment.verdict != "estimable":
-        firm = assessment.verdict != "weak" and assessment.method != "upper_bound"
-        yield Finding(
-            Code.MODEL_NOT_ESTIMABLE,
-            "problem" if firm else "caution",
-            "forecast",
-            " ".join(filter(None, [assessment.summary, assessment.harm])),
-            "Simplify the model, or add to the design.",
+        severity, advice = "problem", "Add replicates at the level where it varies."
+    elif assessment.verdict == "not_identifiable":
+        severity, advice = (
+            "caution",
+            "The tests are unharmed, but the fit may stop. Merge the terms that stand in for each other.",
         )
+    elif assessment.verdict == "not_estimable" and any(term.correlated for term in model):
+        severity = "note" if assessment.method == "upper_bound" else "caution"
+        advice = "Use a simpler correlation, or add to the design. Keep every grouping."
+    return Finding(Code.MODEL_NOT_ESTIMABLE, severity, "forecast", message, advice)
+
+
+def as_they_bear(findings: list[Finding], model: Covariance) -> list[Finding]:
+    """Return the findings, with those about a structure that the model does not use as notes."""
+    reads = {index for term in model for index in term.reads}
+    in_use = {
+        Code.UNEQUAL_GAPS: model.has(AutoregressiveByOrder) or any(isinstance(index, Position) for index in reads),
+        Code.EMPTY_TIME_STEP: model.has(Autoregressive, Toeplitz),
+        Code.VISIT_PAIR_UNOBSERVED: model.has(FreeCorrelation),
+        Code.VISIT_COLLISIONS: "visit" in reads,
+        Code.DISCONNECTED_AREAS: model.has(Areal),
+        Code.INVALID_DISTANCES: "location" in reads,
+    }
+    return [one if in_use.get(one.code, True) else replace(one, severity="note") for one in findings]
 
 
 def ruling_on(term: Term, rulings: list[Ruling], points: Points) -> Ruling | None:
@@ -86,17 +100,3 @@ def ruling_on(term: Term, rulings: list[Ruling], points: Points) -> Ruling | Non
     intercepts = (one for one in rulings if one.applies and one.term.is_intercept and one.term.by in points.columns)
     alike = [one for one in intercepts if same_groups(points.groups(one.term.by), points[term.by])]
     return max(alike, key=lambda ruling: ruling.supported, default=None)
-
-
-def _is_spatial(term: Term) -> bool:
-    return any(isinstance(kernel, Matern | Areal | Gneiting) for kernel in term.kernels)
-
-
-def _covered(points: Points, wanted: Term, model: Covariance) -> bool:
-    """Say whether some term of the model correlates the rows that a wanted term correlates."""
-    if _is_spatial(wanted):
-        return any(_is_spatial(term) or (term.correlated and term.by is None) for term in model)
-    groups = points.groups(wanted.by)
-    reached = [points[term.by] for term in model if term.by is not None]
-    reached += [points["site"] for term in model if _is_spatial(term) and "site" in points.columns]
-    return any(same_groups(groups, other) for other in reached)

@@ -8,14 +8,24 @@ from auditor.model.covariance import Covariance
 from auditor.model.kernels.serial import Autoregressive, RandomWalk
 from auditor.model.kernels.spatial import Gneiting, Matern
 from auditor.model.kernels.variances import Slopes, VarianceByLevel
-from auditor.model.points import Points
+from auditor.model.terms import Term
+from auditor.notation.writing import Added, amended, is_whole_call
 from auditor.recommender.assessment import Assessment
+from auditor.recommender.choice import Choice
+from auditor.recommender.false_positives import FalsePositives
 from auditor.recommender.findings import Code, Finding
+from auditor.recommender.groupings import columns_of
 from auditor.recommender.model_findings import ruling_on
+from auditor.recommender.needs import reason_for
 from auditor.recommender.rulings import Ruling
-from auditor.wording import plural, sentence
+from auditor.recommender.strata_findings import spoken
+from auditor.recommender.thresholds import OMITTED_SHARE, TOLERATED_RATE
+from auditor.wording import percent, plural, sentence
+
+Standing = Literal["defensible", "defensible_with_reservations", "not_defensible"]
 
 MOST_QUESTIONS = 7
+_ABOUT_THE_TREATMENT = (Code.ALIASED_EFFECTS, Code.CONFOUNDED_FACTORS)
 _ABOUT_THE_MODEL = (Code.MODEL_RULED_OUT, Code.MODEL_OMITS_DEPENDENCE, Code.MODEL_NOT_ESTIMABLE)
 
 _QUESTIONS = {
@@ -24,6 +34,8 @@ _QUESTIONS = {
     Code.MODEL_NOT_ESTIMABLE: (
         "What are the estimates of the covariance parameters, with intervals? Was any at a boundary?"
     ),
+    Code.MODEL_OMITS_DEPENDENCE: "How do the standard errors and degrees of freedom change with the missing term?",
+    Code.ALIASED_EFFECTS: "Some fixed effects are aliased. Which columns did the software drop?",
     Code.SITE_TIME_CONFOUNDED: (
         "Different sites were seen in different periods. How was a change over time told from a difference "
         "between sites?"
@@ -55,52 +67,107 @@ class ClaimedTerm:
 
 @dataclass(frozen=True)
 class Review:
-    """The conclusion on a declared model, with neutral questions for its authors."""
+    """The conclusion on a declared model, with neutral questions for its authors.
 
-    standing: Literal["defensible", "defensible_with_reservations", "not_defensible"]
+    ``consequence`` says what its gravest fault does to a test. ``ask_for`` is the model to ask for, in the authors'
+    notation where that has it; with ``ask_to_add``, it is only what to add to their call.
+    """
+
+    standing: Standing
     conclusion: str
     terms: tuple[ClaimedTerm, ...]
     questions: tuple[str, ...]
+    consequence: str | None = None
+    ask_for: str | None = None
+    ask_to_add: bool = False
 
 
 def review(
-    measured: Measurements,
-    points: Points,
-    model: Covariance,
-    rulings: list[Ruling],
-    findings: tuple[Finding, ...],
-    assessment: Assessment | None,
+    model: Covariance, rates: FalsePositives, findings: tuple[Finding, ...], assessment: Assessment | None
 ) -> Review:
-    """Conclude from the findings that bear on the model."""
-    objected = [f.message for f in findings if f.code == Code.MODEL_RULED_OUT]
-    terms = []
-    for term in model:
-        ruling = ruling_on(term, rulings, points) or Ruling(term, True, "The table holds the columns that it needs.")
-        upheld = any(term.title in message for message in objected)
-        harmless = " Here that does no harm." if ruling.applies and not (ruling.supported or upheld) else ""
-        terms.append(ClaimedTerm(sentence(term.title), not upheld, ruling.reason + harmless))
+    """Conclude from whether the tests hold."""
+    choice = rates.choice
+    standing, conclusion = _conclusion(findings)
+    if not assessment and not choice.forecaster:
+        conclusion += " Its false-positive rates, and whether it can be estimated, were not assessed."
+    consequence = _consequence(rates) if standing != "defensible" else None
+    questions = _questions(choice.needs.measured, model, findings)
+    terms = tuple(_claimed(term, choice, findings) for term in model)
+    return Review(standing, conclusion, terms, questions, consequence, *_request(model, rates))
 
-    severities = {f.severity for f in findings if f.code in _ABOUT_THE_MODEL}
-    questions = _questions(measured, model, findings)
-    unchecked = "" if assessment else " Whether it can be estimated was not assessed."
-    if "problem" in severities:
-        return Review(
-            "not_defensible", "The design does not support this model as it is stated.", tuple(terms), questions
-        )
-    if any(f.severity == "problem" for f in findings):
-        conclusion = "The design has a problem that no choice of covariance mends; see the findings."
-    elif "caution" in severities:
-        conclusion = "The model can be defended, but the points below need an answer."
+
+def _conclusion(findings: tuple[Finding, ...]) -> tuple[Standing, str]:
+    problems = {finding.code for finding in findings if finding.severity == "problem"}
+    cautions = {finding.code for finding in findings if finding.severity == "caution"}
+    if problems.intersection(_ABOUT_THE_MODEL):
+        return "not_defensible", "The tests of this model do not hold as it is stated."
+    if problems.intersection(_ABOUT_THE_TREATMENT):
+        return "not_defensible", "The design or the formula cannot tell the treatment from something else."
+    if problems:
+        return "defensible_with_reservations", "The design has a problem that no covariance mends; see the findings."
+    if cautions.intersection(_ABOUT_THE_MODEL):
+        return "defensible_with_reservations", "The model can be defended, but the points below need an answer."
+    return "defensible", "The model has the terms that its tests need."
+
+
+def _claimed(term: Term, choice: Choice, findings: tuple[Finding, ...]) -> ClaimedTerm:
+    needs = choice.needs
+    if not term.is_residual and (need := next((need for need in needs if needs.covers(term, need)), None)):
+        return ClaimedTerm(sentence(term.title), True, reason_for(need))
+    ruling = ruling_on(term, choice.by_rule, needs.points) or Ruling(term, True, "The table holds its columns.")
+    harmful = any(f.code == Code.MODEL_RULED_OUT and f.severity != "note" for f in findings)
+    upheld = harmful and term.correlated and not ruling.supported
+    harmless = " That does the tests no harm." if ruling.applies and not (ruling.supported or upheld) else ""
+    return ClaimedTerm(sentence(term.title), not upheld, ruling.reason + harmless)
+
+
+def _consequence(rates: FalsePositives) -> str | None:
+    """Say what the gravest omission does to the test that it harms most."""
+    measured = [(worst, scenario) for scenario in rates.scenarios if (worst := rates.worst(scenario))]
+    if not measured:
+        return None
+    (name, risk), scenario = max(measured, key=lambda pair: pair[0][1].rate)
+    if risk.rate <= TOLERATED_RATE:
+        return None
+    true = rates.true_freedom(scenario, name)
+    if true and true < risk.freedom / 1.2:
+        opening = f"{spoken(name)} is tested on {risk.freedom:,.0f} degrees of freedom"
+        opening += f", and the design gives it {true:,.0f}."
     else:
-        conclusion = "The model suits this design" + (", which can estimate it." if assessment else ".")
-        return Review("defensible", conclusion + unchecked, tuple(terms), questions)
-    return Review("defensible_with_reservations", conclusion + unchecked, tuple(terms), questions)
+        opening = f"the standard error of {spoken(name)} would be {percent(1 - risk.ratio)} too small."
+    often = f"About one such study in {round(1 / risk.rate)}" if risk.rate < 0.6 else "Most such studies"
+    given = "under the stated truth"
+    if scenario.omission:
+        given = f"if {scenario.cause} adds {OMITTED_SHARE:.0%} to the residual variance"
+    return f"{sentence(opening)} {often} would find an effect that is not there, {given}."
+
+
+def _request(model: Covariance, rates: FalsePositives) -> tuple[str | None, bool]:
+    """Return the model to ask for, or what to add to the authors' call, and whether it is the latter."""
+    needs = rates.choice.needs
+    harmful = {
+        one.omission for one in rates.scenarios if (worst := rates.worst(one)) and worst[1].rate > TOLERATED_RATE
+    }
+    lacking = [one for one in rates.omissions if one.need or one in harmful]
+    if not lacking:
+        return None, False
+    written = needs.measured.design.stated.written
+    if written is None or any(one.term.correlated for one in lacking):
+        terms = needs.completed([*model.dependence, *(one.term for one in lacking)])
+        return str(Covariance((*terms, *filter(None, [model.residual])))), False
+    additions = []
+    for one in lacking:
+        by = columns_of(needs.measured, one.term.by or "unit")
+        additions.append(Added(by, one.need.across[0] if one.need and one.need.kind == "slope" else None))
+    return amended(written, additions), is_whole_call(written)
 
 
 def _questions(measured: Measurements, model: Covariance, findings: tuple[Finding, ...]) -> tuple[str, ...]:
     time, units = measured.features.time, plural(measured.design.unit_noun)
     raised = {f.code for f in findings}
     asked = [_QUESTIONS[f.code] for f in findings if f.code in _QUESTIONS and f.severity != "note"]
+    if Code.STRATUM_ASSUMED in raised:
+        asked.insert(0, "What was each treatment given to: single rows, or several together?")
     if model.has(Autoregressive) and any(f.code == Code.UNEQUAL_GAPS and f.severity != "note" for f in findings):
         asked.append(
             "Gaps between visits differ. Was the correlation indexed by elapsed time, and do the conclusions "

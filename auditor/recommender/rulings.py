@@ -10,7 +10,7 @@ from auditor.model.terms import Term
 class Ruling:
     """A term, whether the design supports it, and why.
 
-    One that does not ``apply`` lacks its very index. A ``required`` one stays however poorly it is estimated.
+    One that does not ``apply`` lacks its very index. A ``required`` one is needed by a test.
     """
 
     term: Term

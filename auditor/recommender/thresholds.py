@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from auditor.analyzers.nesting import ALMOST_NESTED
 from auditor.analyzers.schedule import GRID_OCCUPANCY, STEP_TOLERANCE
+from auditor.design import FEWEST_LEVELS as FEWEST_LEVELS
 from auditor.estimability.verdict import ESTIMABLE_SE, WEAK_SE
 
-FEWEST_LEVELS = 5
 PAIRS_PER_BIN = 30
 FEWEST_LOCATIONS = 10
 UNITS_PER_VISIT_PAIR = 5
@@ -20,6 +20,9 @@ HARMLESS_RATIO = 0.95
 MANY_EXCLUDED = 0.1
 TRANSECT = 0.15
 STABLE_FREEDOM = 10
+NOMINAL_RATE = 0.05
+TOLERATED_RATE = 1.5 * NOMINAL_RATE
+OMITTED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,16 @@ THRESHOLDS = (
         "forecast",
         f"Estimable: standard error of a log up to {ESTIMABLE_SE}; weak: up to {WEAK_SE:g}",
         "Nearly all fits land within a factor of two of the truth at the first, and about 70% at the second.",
+    ),
+    Threshold(
+        "forecast",
+        f"A {NOMINAL_RATE:.0%} test holds while it rejects a true null in at most {TOLERATED_RATE:.1%} of studies",
+        "Bradley’s liberal criterion of one and a half times the nominal rate.",
+    ),
+    Threshold(
+        "forecast",
+        f"A term that the model lacks is tried at {OMITTED_SHARE:.0%} of the residual variance",
+        "A modest size; give your own with --truth.",
     ),
     Threshold(
         "forecast",

@@ -1,7 +1,6 @@
 """Findings about gaps, missed visits and repeated times."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from statistics import mode
 
@@ -21,17 +20,8 @@ UNEVEN_GAPS = 1.5
 SHORT_FOLLOW_UP = 0.1
 
 
-def time_findings(measured: Measurements, order_costs: tuple[Cost, ...], *, serial: bool) -> Iterator[Finding]:
-    """Judge the times; ``order_costs`` is the forecast cost of indexing by visit order, if any.
-
-    Where no ``serial`` process is supported, how one would be indexed is only worth a note.
-    """
-    for finding in _all(measured, order_costs):
-        moot = not serial and finding.code in (Code.UNEQUAL_GAPS, Code.EMPTY_TIME_STEP)
-        yield replace(finding, severity="note") if moot else finding
-
-
-def _all(measured: Measurements, order_costs: tuple[Cost, ...]) -> Iterator[Finding]:
+def time_findings(measured: Measurements, order_costs: tuple[Cost, ...]) -> Iterator[Finding]:
+    """Judge the times; ``order_costs`` is the forecast cost of indexing by visit order, if any."""
     time, repeats, noun = measured.features.time, measured.features.repeats, measured.design.unit_noun
     if not time:
         return

@@ -19,6 +19,7 @@ from auditor.recommender.assessment import Parameter
 from auditor.recommender.candidates import Candidate
 from auditor.recommender.design_table import TableRow
 from auditor.recommender.findings import Finding
+from auditor.recommender.skeleton import Stratum
 from auditor.wording import spreadsheet_text
 
 
@@ -58,6 +59,7 @@ def tables(audit: Audit) -> dict[str, pd.DataFrame]:
         "nearest_neighbours": ("space.nearest_neighbour.bins", Bin),
         "directions": ("space.directions", Direction),
         "neighbours": ("adjacency.neighbours", Degree),
+        "strata": ("strata", Stratum),
         "effects": ("effects", Effect),
         "contrasts": ("contrasts", ContrastForecast),
         "parameters": ("model.parameters", Parameter),

@@ -1,16 +1,17 @@
 """A few lines that say what an audit found."""
 
-from auditor.inference.effects import ContrastForecast
+from auditor.inference.effects import ContrastForecast, Effect
 from auditor.model.matrices import check_matrix, transitions
 from auditor.notation.terms import parse_terms
 from auditor.pipeline import Audit
 from auditor.planning.comparison import Comparison
 from auditor.recommender.explain import decay_words
 from auditor.recommender.findings import Finding
-from auditor.wording import number, sentence
+from auditor.wording import number, percent, sentence
 from auditor.worked_matrix import covariance_matrix, listed_points, valued
 
 FINDINGS_SHOWN = 5
+TESTS_SHOWN = 7
 PROPOSALS_SHOWN = 8
 MARKS = {"problem": "■", "caution": "▲", "note": "●"}
 
@@ -19,6 +20,18 @@ def _finding(finding: Finding) -> str:
     return f"{MARKS[finding.severity]} {finding.severity}: {finding.message}" + (
         "" if finding.severity == "note" else f" {finding.advice}"
     )
+
+
+def effect_words(effect: Effect) -> str:
+    """Return a term with what tests it."""
+    if effect.aliased:
+        return f"{effect.term}: aliased, so it has no test"
+    words = f"{effect.term}: against {effect.stratum}"
+    if effect.denominator_df:
+        words += f", on {number(effect.denominator_df)} degrees of freedom"
+    if effect.false_positive_rate and effect.false_positive_cause:
+        words += f"; {percent(effect.false_positive_rate)} false positives"
+    return words
 
 
 def contrast_words(contrast: ContrastForecast) -> str:
@@ -35,7 +48,7 @@ def contrast_words(contrast: ContrastForecast) -> str:
 def summary(audit: Audit) -> str:
     """Return the design, the starting model and the main findings as plain text."""
     advice, model = audit.recommendation, audit.model
-    lines = [audit.summary]
+    lines = [audit.summary + (f" It looks like {audit.layout}." if audit.layout else "")]
     if audit.reading.inferred or audit.reading.translated:
         lines += [f"  {note}" for note in audit.reading.notes]
     shown = audit.findings[:FINDINGS_SHOWN]
@@ -53,7 +66,14 @@ def summary(audit: Audit) -> str:
         )
     if audit.mean:
         lines.append(f"Mean        {audit.mean}")
+    lines += [f"Test        {effect_words(effect)}" for effect in audit.effects if effect.tested][:TESTS_SHOWN]
     lines += [f"Contrast    {contrast_words(contrast)}" for contrast in audit.contrasts]
+    if review := audit.review:
+        lines.append(
+            f"Review      {sentence(review.standing.replace('_', ' '))}. {review.consequence or review.conclusion}"
+        )
+        if review.ask_for:
+            lines.append(f"{'Ask to add' if review.ask_to_add else 'Ask for':12}{review.ask_for}")
     lines += [model.remedy] if model and model.remedy else []
     lines += audit.forecast.headlines if audit.forecast else ()
     lines += [

@@ -1,5 +1,6 @@
 """Which figures an audit has. Each is drawn when a template first asks for it."""
 
+import math
 from collections.abc import Callable
 
 from auditor.pipeline import Audit
@@ -16,7 +17,7 @@ class Figures:
         self._recipes = _time(audit) | _space(audit) | _others(audit)
         self._raster, self._drawn = raster, dict[str, Chart]()
         followed = bool(audit.time and audit.time.gaps)
-        order = ["pattern"] * followed + ["map", "neighbours", "pattern", "nesting"]
+        order = ["pattern" if followed else "map", "map", "neighbours", "pattern", "nesting"]
         self.lead = next((name for name in order if name in self._recipes), None)
 
     def __contains__(self, name: str) -> bool:
@@ -27,6 +28,11 @@ class Figures:
             with style():
                 self._drawn[name] = finish(self._recipes[name](), raster=self._raster)
         return self._drawn[name]
+
+
+def _halving(audit: Audit, axis: str, otherwise: float) -> float:
+    """Return the separation at which the report's assumed correlation halves."""
+    return math.log(2) / audit.assumed_decays[axis] if axis in audit.assumed_decays else otherwise
 
 
 def _time(audit: Audit) -> dict[str, Recipe]:
@@ -45,7 +51,7 @@ def _time(audit: Audit) -> dict[str, Recipe]:
             f"Time between any two visits of one {noun}. A decay is learned from pairs where the curve is falling."
         )
         recipes["lags"] = lambda: separations.histogram(
-            lags, "lag", t.unit, "Pairs", caption, half_life=(gaps.median * lags.median) ** 0.5
+            lags, "lag", t.unit, "Pairs", caption, half_life=_halving(audit, "time", (gaps.median * lags.median) ** 0.5)
         )
     if (overlap := audit.overlap) and noun == "subject" and audit.roles.site and overlap.fill < 1:
         recipes["site_times"] = lambda: time.pattern(overlap.picture, t, "site", relative=False)
@@ -62,7 +68,7 @@ def _space(audit: Audit) -> dict[str, Recipe]:
     if apart.count > 3:
         caption, half = (
             "Distances between all pairs of locations. Look for scarce pairs where the curve is falling.",
-            (near.median * apart.median) ** 0.5,
+            _halving(audit, "space", (near.median * apart.median) ** 0.5),
         )
         recipes["distances"] = lambda: separations.histogram(
             apart, "distance", s.unit, "Pairs", caption, half_life=half
@@ -81,9 +87,11 @@ def _others(audit: Audit) -> dict[str, Recipe]:
     if graph := audit.adjacency:
         recipes["neighbours"] = lambda: separations.neighbours(graph)
     named = [f for f in audit.factors if f.role != "site" or audit.roles.site]
-    if (2 if audit.time or audit.space else 0) < len(named) <= grouping.MOST_FACTORS:
+    strata = [one for one in audit.strata if one.kind != "slope" and one.standing != "alternative"]
+    boxes = len({*(factor.column for factor in named), *(one.name for one in strata)})
+    if (2 if audit.time or audit.space else 0) < boxes <= grouping.MOST_BOXES:
         recipes["nesting"] = lambda: grouping.nesting(
-            named, audit.relations, audit.counts.rows - audit.counts.rows_excluded
+            named, audit.relations, strata, audit.counts.rows - audit.counts.rows_excluded
         )
     if audit.forecast:
         for i, (scan, headline) in enumerate(zip(audit.forecast.windows, audit.forecast.headlines, strict=True)):

@@ -3,16 +3,22 @@
 from matplotlib.figure import Figure
 
 from auditor.analyzers.nesting import Levels, Relation
-from auditor.report.figures.canvas import BLUE, GREY, WIDTH, Drawing
+from auditor.recommender.skeleton import Stratum
+from auditor.report.figures.canvas import BLUE, GREY, ORANGE, WIDTH, Drawing
 from auditor.wording import count, listed
 
-MOST_FACTORS = 6
+MOST_BOXES = 8
 
 
-def nesting(factors: list[Levels], relations: tuple[Relation, ...], rows: int) -> Drawing:
-    """Draw each factor above those nested in it, with the rows at the bottom."""
-    names = [factor.column for factor in factors]
+def nesting(factors: list[Levels], relations: tuple[Relation, ...], strata: list[Stratum], rows: int) -> Drawing:
+    """Draw each factor or stratum above those nested in it, with the rows at the bottom."""
+    sizes = {factor.column: factor.levels for factor in factors} | {one.name: one.levels for one in strata}
+    tests, names = {one.name: one.tests for one in strata}, list(sizes)
     parents = {name: {r.b for r in relations if r.a == name and r.relation == "nested"} for name in names}
+    for one in strata:
+        parents[one.name].update(name for name in one.within if name in sizes)
+        for name in sizes.keys() & one.contains:
+            parents[name].add(one.name)
     depth: dict[str, int] = {}
     for name in sorted(names, key=lambda name: len(parents[name])):
         depth[name] = max((depth[parent] + 1 for parent in parents[name]), default=0)
@@ -21,7 +27,7 @@ def nesting(factors: list[Levels], relations: tuple[Relation, ...], rows: int) -
     place = {name: ((i + 0.5) / len(tier), -level) for level, tier in enumerate(tiers) for i, name in enumerate(tier)}
     across = max(map(len, tiers))
 
-    axes = Figure((WIDTH * (2 if across > 3 else 1), 0.62 * (bottom + 1))).add_axes((0, 0, 1, 1))
+    axes = Figure((WIDTH * (2 if across > 2 else 1), (0.78 if strata else 0.62) * (bottom + 1))).add_axes((0, 0, 1, 1))
     axes.set(xlim=(0, 1), ylim=(-bottom - 0.4, 0.45))
     axes.set_axis_off()
     for name in names:
@@ -32,11 +38,12 @@ def nesting(factors: list[Levels], relations: tuple[Relation, ...], rows: int) -
         for end in ends:
             axes.plot(*zip(place[name], end, strict=True), color=GREY, linewidth=0.8)
     box = {"boxstyle": "round,pad=0.35", "facecolor": "white", "edgecolor": BLUE, "linewidth": 0.8}
-    room = 40 if across == 1 else 15
-    for factor in factors:
-        label = factor.column if len(factor.column) <= room else f"{factor.column[: room - 1]}…"
+    room = 40 if across == 1 else 20
+    for name, size in sizes.items():
+        lines = [name, count(size, "level"), *(f"tests {term}" for term in tests.get(name, ())[:1])]
+        label = "\n".join(line if len(line) <= room else f"{line[: room - 1]}…" for line in lines)
         axes.text(
-            *place[factor.column], f"{label}\n{count(factor.levels, 'level')}", ha="center", va="center", bbox=box
+            *place[name], label, ha="center", va="center", bbox=box | ({"edgecolor": ORANGE} if name in tests else {})
         )
     axes.text(0.5, -bottom, count(rows, "row"), ha="center", va="center", bbox=box | {"edgecolor": GREY})
     nested = listed(f"{name} within {listed(sorted(own))}" for name, own in parents.items() if own)
