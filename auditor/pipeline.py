@@ -31,7 +31,7 @@ from auditor.recommender.findings import Finding, ranked
 from auditor.recommender.grouping_findings import grouping_findings
 from auditor.recommender.grouping_rules import grouping_rulings, residual_ruling
 from auditor.recommender.mean_findings import mean_findings
-from auditor.recommender.model_findings import as_they_bear, model_findings
+from auditor.recommender.model_findings import as_they_bear, model_findings, no_test
 from auditor.recommender.needs import with_groupings_of
 from auditor.recommender.protocol import Protocol, protocol
 from auditor.recommender.provenance import Provenance, provenance
@@ -199,8 +199,9 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         *strata_findings(needs, main),
         *omission_findings(rates, declared=bool(declared)),
     ]
+    if untestable := [name for name in rates.deciding if answers.has_no_test(rates.weights[name])]:
+        findings.append(no_test(untestable))
     if declared:
-        untestable = [name for name in rates.deciding if answers.has_no_test(rates.weights[name])]
         findings += model_findings(declared, choice, assessment, untestable, order_costs)
     ordered = ranked(as_they_bear(findings, main))
     if assessment and any(f.severity == "problem" and f.section != "forecast" for f in ordered):

@@ -27,6 +27,7 @@ from auditor.model.kernels.base import Matrices, Parameter
 from auditor.model.points import Pairs
 from auditor.model.terms import Term
 
+_EXACT = 1e-12
 _MOST_STEPS, _MOST_HALVINGS = 25, 6
 # The fit is done when no reported variance of a fixed effect changes by more than this share.
 _SETTLED = 2e-3
@@ -111,11 +112,10 @@ class Misfit:
     def ratio(self, weights: Floats) -> float | None:
         """Return the reported over the true standard error of a combination, or of several on average."""
         own = self.engine.layout.restricted(weights)
-        return (
-            None
-            if own is None
-            else self.reported.standard_error(own) / math.sqrt(np.trace(own @ self.true @ own.T) / len(own))
-        )
+        if own is None:
+            return None
+        reported, true = (np.trace(own @ matrix @ own.T) for matrix in (self.reported.covariance, self.true))
+        return math.sqrt(reported / max(true, _EXACT * reported))
 
     def risk(self, weights: Floats, nominal: float) -> Risk | None:
         """Return the risk of the test that some independent combinations are zero, if there is such a test.
@@ -129,7 +129,9 @@ class Misfit:
         if own is None or freedom is None:
             return None
         inflation = np.linalg.solve(own @ self.reported.covariance @ own.T, own @ self.true @ own.T)
-        mean, matched = np.trace(inflation) / len(own), np.trace(inflation) ** 2 / np.trace(inflation @ inflation)
+        # Under a truth without a residual, a comparison can be exact.
+        sizes = np.linalg.eigvals(inflation).real.clip(_EXACT)
+        mean, matched = sizes.mean(), sizes.sum() ** 2 / (sizes @ sizes)
         rate = fdtrc(matched, freedom, fdtri(len(own), freedom, 1 - nominal) / mean)
         return Risk(float(rate), float(mean**-0.5), freedom)
 

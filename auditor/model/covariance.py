@@ -43,6 +43,11 @@ class Covariance:
         return Covariance(tuple(term for term in self if not term.is_residual))
 
     @property
+    def has_correlations(self) -> bool:
+        """Whether some term describes a pattern of correlation, and not only a variance."""
+        return any(term.correlated for term in self)
+
+    @property
     def groupings(self) -> list[Index]:
         """The indices that its terms act within, each once, in an order that does not depend on theirs."""
         return sorted({term.by for term in self if term.by is not None}, key=str)

@@ -71,6 +71,8 @@ def _on_text(interaction: Interaction) -> str:
     if len(interaction) == 1 and isinstance(first, Column) and not first.reading and not set("(`") & set(first.name):
         return json.dumps(first.name, ensure_ascii=False)
     text = interaction_text(interaction)
+    if '"' in text and not set("'\\") & set(text) and text.isprintable():
+        return f"'{text}'"
     return json.dumps(text if set("(`") & set(text) else f"({text})", ensure_ascii=False)
 
 

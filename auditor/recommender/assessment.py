@@ -24,7 +24,7 @@ from auditor.inference.wrong_model import chance_truth_wins, nested_power
 from auditor.model.covariance import Covariance
 from auditor.model.kernels.base import LINKS
 from auditor.model.presets import preset
-from auditor.recommender.compose import in_words
+from auditor.recommender.compose import in_words, only_variances_imprecise
 from auditor.recommender.explain import (
     METHODS,
     harm_words,
@@ -84,6 +84,7 @@ class Assessment:
     precision: tuple[Precision, ...]
     ignored: tuple[Cost, ...]
     ignored_method: Method
+    only_variances_imprecise: bool = False
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,7 @@ def assess(
     judged = forecaster.evaluate(model, DECLARED if declared else THOROUGH)
     errors, outcome, precision, engine = judged.errors, forecaster.outcome, effects.precision(), effects.engine
     assert engine is not None
+    of_interest = tuple(one for one in precision if one.effect != "mean" or not effects.questions.tests)
     ignored = tuple[Cost, ...]()
     if model.dependence.terms and effects.fixed:
         ignored = independence_costs(engine, judged.model, effects.questions.targets())
@@ -156,11 +158,12 @@ def assess(
         + ("" if outcome.family == "gaussian" else f", under a normal approximation to the {outcome.family} outcome"),
         parameters=tuple(_parameters(errors)),
         trade_offs=trade_offs(model, errors),
-        harm=harm_words(errors, precision),
+        harm=harm_words(errors, of_interest),
         remedy=remedy_words(measured, model, errors),
         precision=precision,
         ignored=ignored,
         ignored_method=engine.method,
+        only_variances_imprecise=only_variances_imprecise(model, errors.verdict),
     )
 
 

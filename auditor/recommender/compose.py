@@ -35,12 +35,16 @@ FitterOf = Callable[[Covariance, Fitter | None], Fitter | None]
 
 @dataclass(frozen=True)
 class Step:
-    """A model in the recommended order, with what it gives up and its best-case verdict."""
+    """A model in the recommended order, with what it gives up and its best-case verdict.
+
+    With ``only_variances_imprecise``, the verdict is short of estimable for no reason that could harm a test.
+    """
 
     model: str
     words: str
     change: str | None
     verdict: Verdict | None
+    only_variances_imprecise: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,11 @@ class Recommendation:
     fallbacks: tuple[Step, ...]
     random_effects: str | None
     groupings: tuple[tuple[str, ...], ...] = ()
+
+
+def only_variances_imprecise(model: Covariance, verdict: Verdict | None) -> bool:
+    """Say whether a verdict falls short only through a variance that can be identified."""
+    return verdict in ("weak", "not_estimable") and not model.has_correlations
 
 
 def in_words(model: Covariance) -> str:
@@ -71,13 +80,16 @@ def fullest_names(measured: Measurements, supported: dict[str, Term]) -> list[st
         names.append("areal" if "areal" in supported else "spatial")
     if time and not design.subject and "separable" not in names and (features.space or features.adjacency):
         names.append("period")
-    if time and time.gaps and "separable" not in names:
+    # Where whole clusters change treatment, their periods matter and a subject's own series does not.
+    in_clusters = bool(design.subject and design.treatment_follows_time and len(design.factors) > 1)
+    if time and time.gaps and "separable" not in names and not in_clusters:
         if "unstructured" in supported and _suits_a_free_matrix(measured):
             names.append("unstructured")
         elif time.visits_per_unit.max > 2:
             names.append("ar1" if time.on_grid else "ou")
-            if design.subject and SLOPE_VISITS[0] < time.visits_per_unit.median <= SLOPE_VISITS[1]:
-                names += [] if _switches_treatment(design) else ["slope"]
+            followed = design.subject and not _switches_treatment(design)
+            if followed and SLOPE_VISITS[0] < time.visits_per_unit.median <= SLOPE_VISITS[1]:
+                names.append("slope")
     return [name for name in names if name in supported]
 
 
@@ -137,10 +149,11 @@ class Composer:
 
     def _step(self, model: Covariance, change: str | None) -> Step:
         verdict = self.forecaster.evaluate(model).verdict if self.forecaster and model.terms else None
-        if change and verdict in ("weak", "not_estimable") and not any(term.correlated for term in model):
-            # The model above has the same imprecise variances, which harm no test.
-            verdict = "estimable"
-        return Step(str(model), in_words(model), change, verdict)
+        harmless = only_variances_imprecise(model, verdict)
+        if change and harmless:
+            # The model above has the same imprecise variances, and its verdict passed over them too.
+            return Step(str(model), in_words(model), change, "estimable")
+        return Step(str(model), in_words(model), change, verdict, harmless)
 
     def starting_model(self) -> tuple[Covariance, list[str]]:
         """Simplify the rules' model until the design can estimate it and a package can fit it. Say what went."""

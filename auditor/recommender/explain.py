@@ -117,6 +117,11 @@ def verdict_words(model: Covariance, errors: Errors) -> str:
             "Different values give exactly the same covariance, so no amount of such data could determine "
             f"{worst}. A fitter may converge all the same."
         )
+    if errors.worst > ESTIMABLE_SE and not model.has_correlations:
+        return (
+            f"{sentence(worst)} will be imprecise, with a standard error of {number(errors.worst, 2)} on the log "
+            "scale. That invalidates no test."
+        )
     if errors.worst > WEAK_SE:
         return f"The design holds almost no information on {worst}, whose standard error is above 1."
     quality = "" if errors.worst <= ESTIMABLE_SE else " only roughly"

@@ -63,6 +63,12 @@ class FalsePositives:
             truths += [(omission, self._with(omission)) for omission in self.omissions]
         self.scenarios = [one for omission, truth in truths if (one := self._scenario(omission, truth))]
 
+    @property
+    def size_words(self) -> str:
+        """How much an omitted term is taken to add."""
+        residual = self.valued.residual and self.choice.needs.measured.study.analysis.family == "gaussian"
+        return f"{OMITTED_SHARE:.0%} to the {'residual' if residual else 'model’s'} variance"
+
     def _weights(self) -> dict[str, Floats]:
         questions = self.choice.questions
         weights = {interaction_text(test.term): test.weights for test in questions.tests if not test.aliased}

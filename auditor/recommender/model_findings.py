@@ -50,22 +50,27 @@ def model_findings(
         elif by_order or (term.correlated and not assessment):
             severity = "caution"
         yield Finding(Code.MODEL_RULED_OUT, severity, "forecast", message, f"Compare it with {choice.start}.")
-    if assessment and (assessment.verdict != "estimable" or untestable):
-        yield _not_estimable(model, assessment, untestable)
+    if assessment and assessment.verdict != "estimable" and not untestable:
+        yield _not_estimable(model, assessment)
 
 
-def _not_estimable(model: Covariance, assessment: Assessment, untestable: list[str]) -> Finding:
+def no_test(names: list[str]) -> Finding:
+    """Report tests whose standard errors depend on a variance that is not identifiable."""
+    message = (
+        f"The standard error of {listed(map(spoken, names))} depends on a variance that the design cannot "
+        "identify, so there is no test. A fitter may print one all the same."
+    )
+    return Finding(
+        Code.MODEL_NOT_ESTIMABLE, "problem", "forecast", message, "Add replicates at the level where it varies."
+    )
+
+
+def _not_estimable(model: Covariance, assessment: Assessment) -> Finding:
     message = assessment.summary
     severity: Severity = "note"
     advice = "The tests do not depend on that being precise, so keep the model."
     if not assessment.parameters:
         severity, advice = "problem", "Change the model so that it can be fitted."
-    elif untestable:
-        message = (
-            f"The standard error of {listed(map(spoken, untestable))} depends on a variance that the design cannot "
-            "identify, so there is no test. A fitter may print one all the same."
-        )
-        severity, advice = "problem", "Add replicates at the level where it varies."
     elif assessment.verdict == "not_identifiable":
         severity, advice = (
             "caution",

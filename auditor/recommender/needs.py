@@ -14,7 +14,7 @@ from auditor.arrays import Ints, combine, determines, distinct_pairs, levels, sa
 from auditor.design import Covariate, Design, Factor
 from auditor.estimability.layout import distinct_to
 from auditor.model.covariance import Covariance
-from auditor.model.expressions import Call, Column, Constant, Expression, Interaction, columns_in, interaction_text
+from auditor.model.expressions import Call, Column, Constant, Interaction, columns_in, interaction_text
 from auditor.model.functions import Levels
 from auditor.model.indices import Categories
 from auditor.model.kernels.variances import Slopes
@@ -32,12 +32,19 @@ def intercept_for(design: Design, unit: Factor) -> Term:
         return preset("subject" if unit is design.subject else "site")
     if unit.ungrouped is None:
         return group_intercept(unit.name)
+    return _in_grouped_arms(design, unit, unit.name)
+
+
+def _in_grouped_arms(design: Design, unit: Factor, by: str, *slope_on: Column) -> Term:
+    """Return an effect, or a slope, that acts only in the arms where a unit groups the rows."""
+    assert unit.ungrouped is not None
     name, labels = unit.ungrouped
     numeric = isinstance(design.variables[name], Covariate)
     tests = [Call("!=", (Column(name), Constant(float(label) if numeric else label))) for label in labels]
-    grouped: Expression = reduce(lambda a, b: Call("&", (a, b)), tests)
-    term = make_term([Spec("slope", ((Call("as.numeric", (grouped,)),),), unit.name, (("intercept", False),))])
-    return replace(term, about=replace(term.about, title=f"effect of {quoted(unit.name)} in the arms that have one"))
+    grouped = Call("as.numeric", (reduce(lambda a, b: Call("&", (a, b)), tests),))
+    term = make_term([Spec("slope", ((grouped, *slope_on),), by, (("intercept", False),))])
+    title = f"{'slope for' if slope_on else 'effect of'} {quoted(by)} in the arms that have one"
+    return replace(term, about=replace(term.about, title=title))
 
 
 def with_groupings(measured: Measurements, points: Points, wanted: list[Factor]) -> tuple[Measurements, Points]:
@@ -76,6 +83,10 @@ class Needs:
         design, unit = self.measured.design, need.unit
         if unit is None:
             return preset("period")
+        if unit.ungrouped and need.kind == "slope":
+            return _in_grouped_arms(design, unit, unit.name, self.covariate(need))
+        if unit.ungrouped:
+            return _in_grouped_arms(design, unit, ":".join(need.columns))
         if need.kind == "slope":
             if unit is design.unit and design.clock and need.across == (design.clock.name,):
                 return preset("slope")
@@ -176,7 +187,8 @@ def needs_under(measured: Measurements, points: Points, mean: Mean) -> Needs:
         if need.unit and need.kind == "slope":
             wanted.append(need.unit)
         elif needs.term(need).column:
-            wanted.append(numbered(need.columns, need.codes))
+            ungrouped = need.unit.ungrouped if need.unit else None
+            wanted.append(replace(numbered(need.columns, need.codes), ungrouped=ungrouped))
     measured, points = with_groupings(measured, points, wanted)
     return replace(needs, measured=measured, points=points)
 

@@ -19,7 +19,7 @@ from auditor.recommender.model_findings import ruling_on
 from auditor.recommender.needs import reason_for
 from auditor.recommender.rulings import Ruling
 from auditor.recommender.strata_findings import spoken
-from auditor.recommender.thresholds import OMITTED_SHARE, TOLERATED_RATE
+from auditor.recommender.thresholds import TOLERATED_RATE
 from auditor.wording import percent, plural, sentence
 
 Standing = Literal["defensible", "defensible_with_reservations", "not_defensible"]
@@ -87,16 +87,17 @@ def review(
 ) -> Review:
     """Conclude from whether the tests hold."""
     choice = rates.choice
-    standing, conclusion = _conclusion(findings)
+    standing, conclusion = _conclusion(findings, forecast=choice.forecaster is not None)
     if not assessment and not choice.forecaster:
         conclusion += " Its false-positive rates, and whether it can be estimated, were not assessed."
-    consequence = _consequence(rates) if standing != "defensible" else None
     questions = _questions(choice.needs.measured, model, findings)
     terms = tuple(_claimed(term, choice, findings) for term in model)
-    return Review(standing, conclusion, terms, questions, consequence, *_request(model, rates))
+    if standing == "defensible":
+        return Review(standing, conclusion, terms, questions)
+    return Review(standing, conclusion, terms, questions, _consequence(rates), *_request(model, rates))
 
 
-def _conclusion(findings: tuple[Finding, ...]) -> tuple[Standing, str]:
+def _conclusion(findings: tuple[Finding, ...], *, forecast: bool) -> tuple[Standing, str]:
     problems = {finding.code for finding in findings if finding.severity == "problem"}
     cautions = {finding.code for finding in findings if finding.severity == "caution"}
     if problems.intersection(_ABOUT_THE_MODEL):
@@ -107,6 +108,8 @@ def _conclusion(findings: tuple[Finding, ...]) -> tuple[Standing, str]:
         return "defensible_with_reservations", "The design has a problem that no covariance mends; see the findings."
     if cautions.intersection(_ABOUT_THE_MODEL):
         return "defensible_with_reservations", "The model can be defended, but the points below need an answer."
+    if forecast:
+        return "defensible", "Its tests hold, also with each term that it leaves out added at a modest size."
     return "defensible", "The model has the terms that its tests need."
 
 
@@ -138,7 +141,7 @@ def _consequence(rates: FalsePositives) -> str | None:
     often = f"About one such study in {round(1 / risk.rate)}" if risk.rate < 0.6 else "Most such studies"
     given = "under the stated truth"
     if scenario.omission:
-        given = f"if {scenario.cause} adds {OMITTED_SHARE:.0%} to the residual variance"
+        given = f"if {scenario.cause} adds {rates.size_words}"
     return f"{sentence(opening)} {often} would find an effect that is not there, {given}."
 
 

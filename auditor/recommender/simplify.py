@@ -26,10 +26,14 @@ class Simplifier:
         if any(term.by_level and term.on_roles for term in terms.values()):
             terms.pop(self.own, None)
             terms.pop("residual", None)
-        rank = {name: i for i, name in enumerate(_ORDER)} | {"residual": 99}
-        return Covariance(
-            tuple(sorted(self.needs.completed([*terms.values()]), key=lambda term: rank.get(term.name, 50)))
-        )
+        return Covariance(tuple(sorted(self.needs.completed([*terms.values()]), key=self._rank)))
+
+    def _rank(self, term: Term) -> int:
+        if term.is_residual:
+            return len(_ORDER) + 2
+        if term.is_intercept and term.column and self.measured.design.groupings[term.column].columns:
+            return len(_ORDER)
+        return _ORDER.index(term.name) if term.name in _ORDER else len(_ORDER) + 1
 
     def is_needed(self, term: Term) -> bool:
         """Say whether a term is an intercept or a slope that a test needs, and that has no simpler form."""

@@ -83,7 +83,7 @@ def _stratum_of(term: Interaction, needs: Needs, model: Covariance) -> tuple[str
         varying = [name for name in names if not determines(groups, values[name])]
         if by and not varying:
             found.append((" × ".join(by), levels(groups)))
-        elif random.has_slopes and by and set(varying) <= set(on):
+        elif (random.has_slopes or random.by_level) and by and set(varying) <= set(on):
             found.append((" × ".join((*by, *varying)), levels(groups)))
         elif random.correlated and all(
             determines(cells := distinct_to(random, points), own) for own in values.values()

@@ -11,8 +11,11 @@ from auditor.recommender.false_positives import FalsePositives, Omission, Scenar
 from auditor.recommender.findings import Code, Finding, Severity
 from auditor.recommender.needs import Needs, name_of, reason_for
 from auditor.recommender.skeleton import is_assumed, layout_name
-from auditor.recommender.thresholds import NOMINAL_RATE, OMITTED_SHARE, TOLERATED_RATE
+from auditor.recommender.thresholds import NOMINAL_RATE, TOLERATED_RATE
 from auditor.wording import agree, count, listed, percent, quoted
+
+# Below this rate, a term that no test needs is not worth a note.
+_NOTICEABLE_RATE = 0.06
 
 
 def strata_findings(needs: Needs, model: Covariance) -> Iterator[Finding]:
@@ -126,15 +129,20 @@ def omission_findings(rates: FalsePositives, *, declared: bool) -> Iterator[Find
             graded["problem"].append(omission)
         elif (worst and worst[1].rate > TOLERATED_RATE) or (unmeasured and omission and omission.need):
             graded["caution"].append(omission)
-        elif declared and omission:
+        elif declared and omission and (omission.need or not worst or worst[1].rate > _NOTICEABLE_RATE):
             graded["note"].append(omission)
     for severity, own in graded.items():
         if own:
-            yield _lacking(severity, own, [scenarios[one] for one in own if one in scenarios], rates)
+            yield _lacking(severity, own, [scenarios[one] for one in own if one in scenarios], rates, declared=declared)
 
 
 def _lacking(
-    severity: Severity, omissions: list[Omission | None], scenarios: list[Scenario], rates: FalsePositives
+    severity: Severity,
+    omissions: list[Omission | None],
+    scenarios: list[Scenario],
+    rates: FalsePositives,
+    *,
+    declared: bool,
 ) -> Finding:
     terms = [one for one in omissions if one]
     message = "The model differs from the stated truth."
@@ -147,15 +155,15 @@ def _lacking(
         (name, risk), scenario = max(measured, key=lambda pair: pair[0][1].rate)
         given = "Under that truth"
         if scenario.omission:
-            given = (
-                f"If {'it' if len(terms) == 1 else scenario.cause} adds {OMITTED_SHARE:.0%} to the residual variance"
-            )
+            given = f"If {'it' if len(terms) == 1 else scenario.cause} adds {rates.size_words}"
         rate = ("at least " if scenario.on_subset else "") + percent(max(risk.rate, NOMINAL_RATE))
         message += (
             f" {given}, a {NOMINAL_RATE:.0%} test of {spoken(name)} would reject a true null in {rate} of studies."
         )
         evidence["false_positive_rate"] = round(risk.rate, 4)
     advice = f"Add {agree(len(terms), 'it', 'them')}." if terms else "Fit the structure that you believe in."
+    if terms and not declared:
+        advice = "The design cannot support a fuller model. Treat that test with caution, or enlarge the design."
     if severity == "note":
         advice = "The tests hold without it." if measured else "Check the residuals for it."
     return Finding(Code.MODEL_OMITS_DEPENDENCE, severity, "effects", message, advice, evidence)

@@ -72,7 +72,8 @@ def _unequal(time: Timing, costs: tuple[Cost, ...]) -> Finding:
         if harmless:
             moved = percent(max(abs(1 - worst.ratio), 0.01))
             message += (
-                f"That hardly matters for standard errors: AR(1) by visit order would move them by about {moved}."
+                "At the assumed half-life that hardly matters: AR(1) by visit order would move standard errors "
+                f"by about {moved}."
             )
         else:
             message += f"With AR(1) by visit order, {cost_words(worst)}."
@@ -117,6 +118,8 @@ def _repeated(measured: Measurements, repeats: Repeats) -> Finding:
         )
         if design.site and repeats.column == design.site.name:
             advice = "Check first whether subject labels restart in each site."
+        elif repeats.column in (*measured.study.roles.group, *design.variables) and not design.reading.inferred:
+            severity, message, advice = "note", f"{opening}, told apart by {column}.", f"{needs}."
         else:
             advice = (
                 f"If {column} marks different outcomes, audit one at a time with --where. "

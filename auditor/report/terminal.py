@@ -55,15 +55,14 @@ def summary(audit: Audit) -> str:
     if problems := [f for f in shown if f.severity == "problem"]:
         lines += ["", *map(_finding, problems)]
     verdict = model.verdict if model and not model.declared else advice.start.verdict
-    lines += [
-        "",
-        f"Start with  {advice.start.model}" + (f"  ({verdict.replace('_', ' ')}, best case)" if verdict else ""),
-    ]
+    lines += ["", f"Start with  {advice.start.model}"]
+    if verdict and not advice.start.only_variances_imprecise:
+        lines[-1] += f"  ({verdict.replace('_', ' ')}, best case)"
     lines += [f"Fall back   {step.model}" for step in advice.fallbacks[:1]]
     if model and model.declared:
-        lines.append(
-            f"Your model  {model.text}  ({model.verdict.replace('_', ' ')}{', best case' if model.best_case else ''})"
-        )
+        lines.append(f"Your model  {model.text}")
+        if not model.only_variances_imprecise:
+            lines[-1] += f"  ({model.verdict.replace('_', ' ')}{', best case' if model.best_case else ''})"
     if audit.mean:
         lines.append(f"Mean        {audit.mean}")
     lines += [f"Test        {effect_words(effect)}" for effect in audit.effects if effect.tested][:TESTS_SHOWN]
@@ -74,7 +73,8 @@ def summary(audit: Audit) -> str:
         )
         if review.ask_for:
             lines.append(f"{'Ask to add' if review.ask_to_add else 'Ask for':12}{review.ask_for}")
-    lines += [model.remedy] if model and model.remedy else []
+    if model and model.remedy and not model.only_variances_imprecise:
+        lines.append(model.remedy)
     lines += audit.forecast.headlines if audit.forecast else ()
     lines += [
         f"A {sentence(audit.family) if audit.family == 'gaussian' else audit.family} outcome is assumed (--family).",

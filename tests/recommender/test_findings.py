@@ -28,7 +28,9 @@ def test_sound_designs_raise_nothing(frame, roles):
 @pytest.mark.parametrize(("times", "severity"), [([*range(0, 21, 2), 21], "note"), ([0, 0.5, 1, 3, 6, 12], "caution")])
 def test_unequal_gaps_are_graded_by_their_cost(times, severity):
     result = auditor.audit(panel(times, 50), subject="id", time="t")
-    assert severities(result) == {"unequal-gaps": severity}
+    assert severities(result) == {"unequal-gaps": "note"}
+    by_order = auditor.audit(panel(times, 50), subject="id", time="t", model="ar1_visit")
+    assert severities(by_order)["unequal-gaps"] == severity
     assert "ar1" not in offered(result)
 
 

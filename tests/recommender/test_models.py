@@ -17,7 +17,7 @@ def test_the_bundled_designs_reach_every_row_of_the_design_table():
 
 
 def test_the_starting_model_is_simplified_until_it_can_be_estimated():
-    frame, roles = panel([0, 2, 5], 200), {"subject": "id", "time": "t"}
+    frame, roles = panel([0, 2, 5], 200), {"subject": "id", "time": "t", "mean": "1"}
     assert described(frame, **roles).recommendation.start.model == "subject + ou + residual"
     result = auditor.audit(frame, **roles)
     assert result.model.verdict in ("estimable", "weak")

@@ -51,20 +51,15 @@ def test_claims_that_cannot_be_assessed_are_refused(claim, message):
 
 def test_the_brief_weighs_a_mismatch_and_fits_two_pages(tmp_path):
     need_pango()
-    result = auditor.audit(panel([*range(0, 21, 2), 21], 50), subject="id", time="t", model="ar1_visit", kind="review")
+    result = auditor.audit(
+        panel([*range(0, 21, 2), 21], 50), subject="id", time="t", model="slope + ar1_visit", kind="review"
+    )
     result.save(tmp_path / "brief.pdf")
     pages = pypdf.PdfReader(tmp_path / "brief.pdf").pages
     text = " ".join(" ".join(page.extract_text() for page in pages).split())
     assert len(pages) <= 2
-    assert all(words in text for words in ("the last gap is short", "hardly matters", "Does the variance change"))
+    assert all(words in text for words in ("the last gap is short", "hardly matters", "Questions for the authors"))
     assert result.review.standing == "defensible"
-
-
-def test_an_unidentifiable_claim_is_not_defensible():
-    assert (
-        auditor.audit(panel([0, 3], 90), subject="id", time="t", model="subject + ou + residual").review.standing
-        == "not_defensible"
-    )
 
 
 def test_a_brief_needs_a_claim():

@@ -88,10 +88,12 @@ def _others(audit: Audit) -> dict[str, Recipe]:
         recipes["neighbours"] = lambda: separations.neighbours(graph)
     named = [f for f in audit.factors if f.role != "site" or audit.roles.site]
     strata = [one for one in audit.strata if one.kind != "slope" and one.standing != "alternative"]
+    elsewhere = {term for one in strata for term in one.tests}
+    by_row = [e.term for e in audit.effects if e.tested and e.stratum == "rows" and e.term not in elsewhere]
     boxes = len({*(factor.column for factor in named), *(one.name for one in strata)})
     if (2 if audit.time or audit.space else 0) < boxes <= grouping.MOST_BOXES:
         recipes["nesting"] = lambda: grouping.nesting(
-            named, audit.relations, strata, audit.counts.rows - audit.counts.rows_excluded
+            named, audit.relations, strata, audit.counts.rows - audit.counts.rows_excluded, by_row
         )
     if audit.forecast:
         for i, (scan, headline) in enumerate(zip(audit.forecast.windows, audit.forecast.headlines, strict=True)):

@@ -10,8 +10,10 @@ from auditor.wording import count, listed
 MOST_BOXES = 8
 
 
-def nesting(factors: list[Levels], relations: tuple[Relation, ...], strata: list[Stratum], rows: int) -> Drawing:
-    """Draw each factor or stratum above those nested in it, with the rows at the bottom."""
+def nesting(
+    factors: list[Levels], relations: tuple[Relation, ...], strata: list[Stratum], rows: int, by_row: list[str]
+) -> Drawing:
+    """Draw each factor or stratum above those nested in it, with the rows, which test ``by_row``, at the bottom."""
     sizes = {factor.column: factor.levels for factor in factors} | {one.name: one.levels for one in strata}
     tests, names = {one.name: one.tests for one in strata}, list(sizes)
     parents = {name: {r.b for r in relations if r.a == name and r.relation == "nested"} for name in names}
@@ -45,7 +47,8 @@ def nesting(factors: list[Levels], relations: tuple[Relation, ...], strata: list
         axes.text(
             *place[name], label, ha="center", va="center", bbox=box | ({"edgecolor": ORANGE} if name in tests else {})
         )
-    axes.text(0.5, -bottom, count(rows, "row"), ha="center", va="center", bbox=box | {"edgecolor": GREY})
+    last = [count(rows, "row"), *(f"test {term[:40]}" for term in by_row[:1])]
+    axes.text(0.5, -bottom, "\n".join(last), ha="center", va="center", bbox=box | {"edgecolor": GREY})
     nested = listed(f"{name} within {listed(sorted(own))}" for name, own in parents.items() if own)
     caption = (
         "A line leads down from a factor to what is nested in it. Factors that no downward path joins are "
