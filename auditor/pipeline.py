@@ -30,6 +30,7 @@ from auditor.recommender.false_positives import FalsePositives
 from auditor.recommender.findings import Finding, ranked
 from auditor.recommender.grouping_findings import grouping_findings
 from auditor.recommender.grouping_rules import grouping_rulings, residual_ruling
+from auditor.recommender.layouts import layout_name
 from auditor.recommender.mean_findings import mean_findings
 from auditor.recommender.model_findings import as_they_bear, model_findings, no_test
 from auditor.recommender.needs import with_groupings_of
@@ -37,7 +38,7 @@ from auditor.recommender.protocol import Protocol, protocol
 from auditor.recommender.provenance import Provenance, provenance
 from auditor.recommender.reading_findings import reading_findings
 from auditor.recommender.review import Review, review
-from auditor.recommender.skeleton import Stratum, layout_name, strata, with_rates, with_strata_and_rates
+from auditor.recommender.skeleton import Stratum, strata, with_rates, with_strata_and_rates
 from auditor.recommender.space_findings import overlap_finding, space_findings
 from auditor.recommender.space_rules import space_rulings
 from auditor.recommender.strata_findings import omission_findings, strata_findings

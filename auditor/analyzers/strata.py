@@ -12,11 +12,12 @@ from auditor.analyzers.tested import Tested, named_units, names_in
 from auditor.arrays import Ints, combine, determines, distinct_pairs, levels, same_groups
 from auditor.design import FEWEST_LEVELS, Design, Factor
 from auditor.model.expressions import Interaction
+from auditor.model.family import Family
 
 # A grouping is a stratum when it has this many rows for each level. A few stray duplicates do not make one.
 SEVERAL_ROWS = 1.1
 
-Kind = Literal["unit", "unit_time", "cells", "slope", "period"]
+Kind = Literal["unit", "sequence", "unit_time", "cells", "slope", "period"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,9 @@ class Need:
     Attributes
     ----------
     kind
-        ``unit``: a treatment is constant within it. ``unit_time``: the same, at one time. ``cells``: a factor varies
-        within a unit, with several rows at each level. ``slope``: a number does. ``period``: sites share times.
+        ``unit``: a treatment is constant within it. ``unit_time``: the same, at one time. ``sequence``: it takes up
+        a treatment at a time of its own. ``cells``: a factor varies within a unit, with several rows at each level.
+        ``slope``: a number does. ``period``: sites share times.
     unit, across
         The named unit, if any, and the columns that split it or that the slope is on.
     codes
@@ -50,10 +52,10 @@ class Need:
         return tuple(dict.fromkeys((*own, *self.across)))
 
 
-def find_needs(design: Design, tested: Tested) -> list[Need]:
+def find_needs(design: Design, tested: Tested, family: Family) -> list[Need]:
     """Return each need once, with all the terms that have it."""
     found: list[Need] = []
-    finder = _Finder(design, tested)
+    finder = _Finder(design, tested, family)
     for need in (need for term in tested.terms for need in finder.needs_of(term)):
         twin = next((other for other in found if _same(need, other)), None)
         if twin is None:
@@ -81,7 +83,11 @@ def _coarsest(units: list[Factor]) -> list[Factor]:
 
 
 class _Finder:
-    def __init__(self, design: Design, tested: Tested) -> None:
+    def __init__(self, design: Design, tested: Tested, family: Family) -> None:
+        self.counts = family == "count"
+        # Binomial totals stand for a row for each trial.
+        trials = design.size.values if design.size and family == "binary" else 1
+        self.observations = float((design.count * trials).sum())
         self.design, self.tested, self.units = design, tested, named_units(design)
         self.time = design.clock.name if design.clock else None
         self.constant_in = {
@@ -93,7 +99,7 @@ class _Finder:
         self.switching = {name: self._switching(name) for name in self.treatments}
 
     def _has_several_rows(self, codes: Ints) -> bool:
-        return self.design.rows >= SEVERAL_ROWS * levels(codes)
+        return self.observations >= SEVERAL_ROWS * levels(codes)
 
     def _holders(self, name: str) -> list[Factor]:
         """Return the units that a treatment was given to: the declared one, or else the coarsest that it could be."""
@@ -149,13 +155,17 @@ class _Finder:
         fine_enough = [unit for unit in whole if not any(contains(unit, holder) for holder in holders)]
         # With one level for each value the treatment is unreplicated, which no term mends.
         for unit in _coarsest([unit for unit in fine_enough if unit.size > levels(codes)]):
-            if self._has_several_rows(unit.codes):
+            # A count's Poisson noise is no variation between the units that it was counted on.
+            counted_on = self.counts and any(self.design.assigned.get(name) for name in names)
+            if self._has_several_rows(unit.codes) or counted_on:
                 yield Need("unit", unit, (), unit.codes, (term,))
 
     def _unit_times(self, term: Interaction, name: str) -> Iterator[Need]:
         clock = self.design.clock
         assert clock is not None
         for unit in self.switching[name]:
+            if self.design.treatment_follows_time:
+                yield Need("sequence", unit, (), unit.codes, (term,))
             cells = combine(unit.codes, clock.codes)
             if self._has_several_rows(cells) and self.design.assigned.get(name, "") is not None:
                 yield Need("unit_time", unit, (clock.name,), cells, (term,))

@@ -71,7 +71,7 @@ def _with_needs(by_rule: list[Ruling], needs: Needs) -> list[Ruling]:
     """Support each term that a test needs, whatever the design's other rules say of it."""
     rulings = {ruling.term.label: ruling for ruling in by_rule}
     for need in needs:
-        if not needs.is_met(need, Covariance(())):
+        if not needs.is_fixed(need):
             term = needs.term(need)
             rulings[term.label] = Ruling(term, True, reason_for(need), required=True)
     return list(rulings.values())

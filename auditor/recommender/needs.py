@@ -81,6 +81,8 @@ class Needs:
     def term(self, need: Need) -> Term:
         """Return the plainest term that meets a need."""
         design, unit = self.measured.design, need.unit
+        if self._is_by_row(need):
+            return preset("residual")
         if unit is None:
             return preset("period")
         if unit.ungrouped and need.kind == "slope":
@@ -101,7 +103,12 @@ class Needs:
 
     def is_met(self, need: Need, model: Covariance) -> bool:
         """Say whether some random term, or some fixed factor, allows for a need."""
-        return self._is_fixed(need) or any(self.covers(term, need) for term in model.dependence)
+        # Fixed effects for the very units that got a treatment leave its test on the rows within them.
+        fixed = need.kind not in ("unit", "unit_time") and self.is_fixed(need)
+        return fixed or any(self.covers(term, need) for term in model)
+
+    def _is_by_row(self, need: Need) -> bool:
+        return need.kind != "slope" and levels(need.codes) == self.measured.design.rows
 
     def met_by(self, model: Covariance) -> "Needs":
         """Return only the needs that a model meets."""
@@ -133,7 +140,8 @@ class Needs:
             for numbers, cells in self._fixed_factors
         )
 
-    def _is_fixed(self, need: Need) -> bool:
+    def is_fixed(self, need: Need) -> bool:
+        """Say whether the mean has an effect for each level of a need."""
         return self.has_fixed_levels(need.codes, need.across if need.kind == "slope" else ())
 
     def covers(self, term: Term, need: Need) -> bool:
@@ -144,6 +152,8 @@ class Needs:
         return self._known[key]
 
     def _covers(self, term: Term, need: Need) -> bool:
+        if term.is_residual:
+            return self._is_by_row(need)
         groups = self.points.groups(term.by)
         on = {name for index in term.indices for name in columns_of(self.measured, index)}
         alike = levels(groups) == levels(need.codes) and same_groups(groups, need.codes)
@@ -166,9 +176,9 @@ class Needs:
             plain = self.term(need)
             others = [term for term in terms if term.label != plain.label]
             # A spatial field does not stand in for the unit that got the treatment.
-            if any(self.covers(term, need) and (term.by or need.kind != "unit") for term in others):
-                terms = terms if need.kind == "unit" else others
-            elif len(others) == len(terms) and not self._is_fixed(need):
+            if any(self.covers(term, need) and (term.by or need.across) for term in others):
+                terms = others if need.across and not plain.is_residual else terms
+            elif len(others) == len(terms) and not self.is_fixed(need):
                 terms = [*terms, plain]
         return [term for term in terms if not self._is_held_by_slopes(term, terms)]
 
@@ -181,7 +191,9 @@ class Needs:
 def needs_under(measured: Measurements, points: Points, mean: Mean) -> Needs:
     """Find the needs of a mean's tests. Their design and points hold every grouping that their terms name."""
     tested = find_tested(measured.design, points, mean)
-    needs = Needs(measured, points, mean, tested, tuple(find_needs(measured.design, tested)))
+    needs = Needs(
+        measured, points, mean, tested, tuple(find_needs(measured.design, tested, measured.study.analysis.family))
+    )
     wanted = []
     for need in needs:
         if need.unit and need.kind == "slope":
@@ -204,6 +216,7 @@ def reason_for(need: Need) -> str:
     unit, across = quoted(need.unit.name if need.unit else ""), listed(map(quoted, need.across))
     return {
         "unit": f"{tests} is constant within each {unit}, so those are its replicates.",
+        "sequence": f"Each {unit} takes up {tests} at a time of its own, so those are its replicates.",
         "unit_time": f"{tests} is constant within each {unit} at one time, with several rows there.",
         "cells": f"{across} varies within each {unit}, with several rows in each combination.",
         "slope": f"{across} varies within each {unit}, so each may have a slope of its own.",

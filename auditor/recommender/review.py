@@ -12,7 +12,7 @@ from auditor.model.terms import Term
 from auditor.notation.writing import Added, amended, is_whole_call
 from auditor.recommender.assessment import Assessment
 from auditor.recommender.choice import Choice
-from auditor.recommender.false_positives import FalsePositives
+from auditor.recommender.false_positives import FalsePositives, Omission
 from auditor.recommender.findings import Code, Finding
 from auditor.recommender.groupings import columns_of
 from auditor.recommender.model_findings import ruling_on
@@ -106,7 +106,8 @@ def _conclusion(findings: tuple[Finding, ...], *, forecast: bool) -> tuple[Stand
         return "not_defensible", "The design or the formula cannot tell the treatment from something else."
     if problems:
         return "defensible_with_reservations", "The design has a problem that no covariance mends; see the findings."
-    if cautions.intersection(_ABOUT_THE_MODEL):
+    in_time = any((f.code, f.severity, f.section) == (Code.CONFOUNDED_FACTORS, "caution", "effects") for f in findings)
+    if in_time or cautions.intersection(_ABOUT_THE_MODEL):
         return "defensible_with_reservations", "The model can be defended, but the points below need an answer."
     if forecast:
         return "defensible", "Its tests hold, also with each term that it leaves out added at a modest size."
@@ -152,17 +153,25 @@ def _request(model: Covariance, rates: FalsePositives) -> tuple[str | None, bool
         one.omission for one in rates.scenarios if (worst := rates.worst(one)) and worst[1].rate > TOLERATED_RATE
     }
     lacking = [one for one in rates.omissions if one.need or one in harmful]
+    # A stratum is the usual mend, and often makes a process or a field needless.
+    lacking = [one for one in lacking if not one.term.correlated] or lacking
     if not lacking:
         return None, False
     written = needs.measured.design.stated.written
-    if written is None or any(one.term.correlated for one in lacking):
-        terms = needs.completed([*model.dependence, *(one.term for one in lacking)])
-        return str(Covariance((*terms, *filter(None, [model.residual])))), False
+    if written is None or any(one.term.correlated or _is_partial(one) for one in lacking):
+        terms = needs.completed([*model, *(one.term for one in lacking)])
+        return str(Covariance(tuple(sorted(terms, key=lambda term: term.is_residual)))), False
     additions = []
     for one in lacking:
-        by = columns_of(needs.measured, one.term.by or "unit")
+        by = (
+            one.need.columns if one.need and one.term.is_residual else columns_of(needs.measured, one.term.by or "unit")
+        )
         additions.append(Added(by, one.need.across[0] if one.need and one.need.kind == "slope" else None))
     return amended(written, additions), is_whole_call(written)
+
+
+def _is_partial(omission: Omission) -> bool:
+    return bool(omission.need and omission.need.unit and omission.need.unit.ungrouped)
 
 
 def _questions(measured: Measurements, model: Covariance, findings: tuple[Finding, ...]) -> tuple[str, ...]:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from auditor.analyzers.tested import names_in
-from auditor.arrays import determines
+from auditor.arrays import determines, representatives
 from auditor.model.covariance import Covariance
 from auditor.model.expressions import interaction_text
 from auditor.recommender.default_mean import changes_over_time
 from auditor.recommender.false_positives import FalsePositives, Omission, Scenario
 from auditor.recommender.findings import Code, Finding, Severity
+from auditor.recommender.layouts import layout_name
 from auditor.recommender.needs import Needs, name_of, reason_for
-from auditor.recommender.skeleton import is_assumed, layout_name
+from auditor.recommender.skeleton import is_assumed
 from auditor.recommender.thresholds import NOMINAL_RATE, TOLERATED_RATE
 from auditor.wording import agree, count, listed, percent, quoted
 
@@ -73,10 +76,11 @@ def _over_time(needs: Needs) -> Iterator[Finding]:
     timed = any(clock.name in names_in(term) for term in needs.mean.terms)
     periods = needs.has_fixed_levels(clock.codes)
     if 2 * len(clock.values) <= design.rows and determines(clock.codes, arm.codes):
+        switches = np.count_nonzero(np.diff(arm.codes[representatives(clock.codes)]))
         yield Finding(
             Code.CONFOUNDED_FACTORS,
-            "caution",
-            "grouping",
+            "problem" if switches < arm.size and not timed else "caution",
+            "effects",
             f"At each time every row has the same {quoted(arm.name)}, so its effect cannot be told from anything "
             "else that changed with time.",
             "Keep some units as concurrent controls, or state the assumed time trend.",
@@ -89,7 +93,7 @@ def _over_time(needs: Needs) -> Iterator[Finding]:
         yield Finding(
             Code.CONFOUNDED_FACTORS,
             severity,
-            "grouping",
+            "effects",
             f"Units change {quoted(arm.name)} as the study goes on, as in a stepped wedge, so any change over "
             "time can pass for its effect.",
             advice,
@@ -108,7 +112,7 @@ def _over_time(needs: Needs) -> Iterator[Finding]:
 def lacks_treated_unit(omission: Omission, needs: Needs, model: Covariance) -> bool:
     """Say whether an omission is of the unit that got a treatment. One that nobody named counts only if all are."""
     need, design = omission.need, needs.measured.design
-    if need is None or need.kind != "unit" or need.unit is None:
+    if need is None or need.kind not in ("unit", "sequence") or need.unit is None:
         return False
     named = not design.reading.inferred or need.unit.name in design.assigned.values()
     return named or not model.dependence.terms

@@ -29,7 +29,7 @@ def effect_words(effect: Effect) -> str:
     words = f"{effect.term}: against {effect.stratum}"
     if effect.denominator_df:
         words += f", on {number(effect.denominator_df)} degrees of freedom"
-    if effect.false_positive_rate and effect.false_positive_cause:
+    if effect.false_positive_rate and effect.false_positive_cause and round(effect.false_positive_rate, 2) != 0.05:
         words += f"; {percent(effect.false_positive_rate)} false positives"
     return words
 

@@ -37,6 +37,7 @@ WEDGE["id"] = WEDGE["site"] * 6 + WEDGE["row"]
 ITEMS = with_arm(frame := grid(id=16, item=10), frame["item"] % 2)
 CROSSOVER = with_arm(frame := grid(id=20, t=2), (frame["id"] + frame["t"]) % 2)
 CENTRES = with_arm(frame := grid(site=10, row=12), frame["row"] % 2).assign(id=range(120))
+TOTALS = with_arm(grid(site=12), np.arange(12) % 2).assign(n=50)
 SITES_IN_TIME = {"site": "site", "time": "t"}
 
 
@@ -121,6 +122,20 @@ def test_a_trend_over_shared_years_keeps_a_year_effect_and_slopes_in_every_fallb
         ),
         (CLUSTERS, {"site": "site", "treatment": "arm", "model": "y ~ arm"}, "not_defensible"),
         (CLUSTERS, {"site": "site", "treatment": "arm", "model": "y ~ arm + factor(site)"}, "not_defensible"),
+        (PLOTS, {"assigned": "arm=block:arm", "model": "y ~ sub + arm * factor(block)"}, "not_defensible"),
+        (TOTALS, {"assigned": "arm=site", "family": "binary", "trials": "n", "model": "y ~ arm"}, "not_defensible"),
+        (TOTALS, {"assigned": "arm=site", "family": "binary", "trials": "n", "model": "(1 | site)"}, "defensible"),
+        (WEDGE, {**SITES_IN_TIME, "treatment": "arm", "model": "y ~ factor(t) + arm"}, "not_defensible"),
+        (
+            WEDGE,
+            {**SITES_IN_TIME, "treatment": "arm", "model": "y ~ t + arm + (1 | site / t)"},
+            "defensible_with_reservations",
+        ),
+        (
+            with_arm(CROSSOVER, CROSSOVER["t"]),
+            {"subject": "id", "time": "t", "treatment": "arm", "model": "y ~ arm + (1 | id)"},
+            "not_defensible",
+        ),
         (CLUSTERS.query("site < 2"), {"group": "site", "treatment": "arm", "model": "y ~ arm"}, "not_defensible"),
         (WEDGE, {**SITES_IN_TIME, "treatment": "arm", "model": "y ~ arm + (1 | site / t)"}, "not_defensible"),
         (WEDGE, {**SITES_IN_TIME, "treatment": "arm", "model": "y ~ factor(t) + arm + (1 | site / t)"}, "defensible"),
