@@ -10,19 +10,19 @@ from threadpoolctl import threadpool_limits
 from auditor.analyzers.features import Features, Measurements, measure
 from auditor.analyzers.indexing import index_records
 from auditor.design import Design, Reading
+from auditor.estimability.layout import DECLARED, THOROUGH
 from auditor.fitters.job import Job
 from auditor.fitters.scripts import Script, fitter_of, methods_of, script
-from auditor.inference.effects import ContrastForecast, Effect
+from auditor.inference.effects import ContrastForecast, Effect, EffectForecast
 from auditor.inference.questions import Questions
 from auditor.model.covariance import Covariance, Model
 from auditor.model.equivalence import with_presets
 from auditor.model.family import Family
-from auditor.model.mean_matrix import mean_matrix
 from auditor.model.points import Points
 from auditor.recommender.assessment import Assessment, Forecast, assess, effect_forecast, forecast
 from auditor.recommender.assumed import assumed_decays
 from auditor.recommender.candidates import Candidate, candidates
-from auditor.recommender.choice import Choice, choose
+from auditor.recommender.choice import Choice, choose, forecaster_for
 from auditor.recommender.compose import Recommendation, Step
 from auditor.recommender.design_table import TableRow, design_table
 from auditor.recommender.examples import Example, examples
@@ -103,12 +103,16 @@ class Audit(Features):
 
 @dataclass(frozen=True, eq=False)
 class AuditedDesign:
-    """An audit with what it was made from. ``models`` are those of its script, each with its role."""
+    """An audit with what it was made from. ``models`` are those of its script, each with its role.
+
+    ``valued`` is the first one's covariance at the values that were assumed.
+    """
 
     audit: Audit
     measured: Measurements
     models: list[tuple[str, Model]]
     declared: Covariance | None
+    valued: Covariance
 
     def __getstate__(self) -> dict[str, object]:
         # Points hold functions, which cannot be pickled, so they are worked out again.
@@ -126,8 +130,17 @@ class AuditedDesign:
 
     def job(self) -> Job:
         """Return what a script is written from."""
-        questions = Questions(self.measured.design, mean_matrix(self.model.mean, self.points))
-        return Job(self.measured, questions, tuple(model for _, model in self.models))
+        with one_thread():
+            forecaster = forecaster_for(self.measured, self.points, self.model.mean)
+            questions, engine = Questions(self.measured.design, forecaster.records.mean), None
+            if not self.measured.study.analysis.no_forecast:
+                engine = forecaster.engine(self.valued, DECLARED if self.declared else THOROUGH, approximate=False)
+            return _job(self.measured, EffectForecast(questions, engine, self.valued), self.models)
+
+
+def _job(measured: Measurements, answers: EffectForecast, models: list[tuple[str, Model]]) -> Job:
+    forecast = answers if answers.fixed and answers.model.dependence.terms else None
+    return Job(measured, answers.questions, tuple(model for _, model in models), forecast)
 
 
 def no_progress(stage: str) -> None:
@@ -175,11 +188,11 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
     progress("Composing a model")
     fallbacks = choice.composer.fallbacks(main)
     models = _script_models(study, choice, declared, fallbacks)
-    job = Job(measured, questions, tuple(model for _, model in models))
+    answers = effect_forecast(forecaster, questions, main, declared=bool(declared))
+    job = _job(measured, answers, models)
     code = script(job, [role for role, _ in models])
 
     progress("Forecasting")
-    answers = effect_forecast(forecaster, questions, main, declared=bool(declared))
     decays = assumed_decays(choice, answers.model)
     rates = FalsePositives(choice, answers.model, decays)
     assessment, outlook = None, None
@@ -235,7 +248,7 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         blind_spots=blind_spots(measured),
         provenance=provenance(measured),
     )
-    return AuditedDesign(audit, measured, models, declared)
+    return AuditedDesign(audit, measured, models, declared, answers.model)
 
 
 def _script_models(

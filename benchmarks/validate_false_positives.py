@@ -187,7 +187,7 @@ def prepare(case, folder, rng):
 
 
 def simulated(folder, name):
-    """Return the rate on the forecast's degrees of freedom, that on the script's own, and the number of fits."""
+    """Return the rate on the forecast's degrees of freedom, that on the package's own, and the number of fits."""
     if not (folder / f"{name}-p.csv").exists():
         needs_mmrm = "library(mmrm)" in (folder / f"{name}-fits.R").read_text()
         program = os.environ.get("MMRM_RSCRIPT", "Rscript") if needs_mmrm else "Rscript"
@@ -204,7 +204,7 @@ def main(work):
         rows.append((case, folder, *prepare(case, folder, rng)))
     with ThreadPoolExecutor(2) as pool:
         fits = list(pool.map(lambda row: (simulated(row[1], "wrong"), simulated(row[1], "start")), rows))
-    print("| Design | Rows | df | Forecast | Simulated | Starting model | Its rate | Its script's | Fits |")
+    print("| Design | Rows | df | Forecast | Simulated | Starting model | Its rate | With Wald z | Fits |")
     print("|---" * 9 + "|")
     close = 0
     for (case, _, effect, start), (wrong, own) in zip(rows, fits, strict=True):

@@ -1,7 +1,7 @@
 """glmmTMB: any family, with each term as a latent effect."""
 
 from auditor.arrays import levels
-from auditor.fitters.job import LAPLACE, REML, WALD, Code, Job, Package, lacks, require
+from auditor.fitters.job import LAPLACE, REML, Code, Job, Package, lacks, require
 from auditor.fitters.r_code import (
     R_FAMILIES,
     by_level_estimates,
@@ -149,7 +149,7 @@ def write(job: Job, covariance: Covariance) -> Code:
 def methods(job: Job, covariance: Covariance) -> Methods:
     """Say what the script does."""
     estimation = REML if job.family == "gaussian" else LAPLACE
-    return Methods(estimation, WALD, "the R package glmmTMB, by automatic differentiation")
+    return Methods(estimation, job.wald, "the R package glmmTMB, by automatic differentiation")
 
 
 PACKAGE = Package("glmmTMB", ".R", write, methods)

@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from auditor.analyzers.features import Measurements
-from auditor.arrays import combine, levels, spread_out
+from auditor.arrays import Floats, combine, levels, spread_out
 from auditor.fitters.data import AnalysisTable, DataColumn
+from auditor.inference.effects import EffectForecast
 from auditor.inference.questions import Asked, Questions
 from auditor.inference.reference_grid import Combination
 from auditor.model.covariance import Covariance, Model
@@ -54,11 +57,15 @@ class Code:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One design and its models, the first of which is the main one. They share their mean and family."""
+    """One design and its models, the first of which is the main one. They share their mean and family.
+
+    ``forecast`` gives the main model's degrees of freedom, where it has random terms and was assessed.
+    """
 
     measured: Measurements
     questions: Questions
     models: tuple[Model, ...]
+    forecast: EffectForecast | None = None
 
     @property
     def points(self) -> Points:
@@ -140,6 +147,19 @@ class Job:
             return f"{asked.contrast.text}: {', '.join(pairs)}" if pairs else asked.contrast.text
 
         return [(label(one), one) for one in combinations]
+
+    def freedom(self, weights: Floats) -> str:
+        """Return the forecast degrees of freedom of some combinations of coefficients, as R writes a number."""
+        in_basis = self.questions.matrix.in_basis(weights)
+        freedom = self.forecast.freedom(in_basis) if self.forecast and np.isfinite(in_basis).all() else None
+        return f"{freedom:.3g}" if freedom else "Inf"
+
+    @property
+    def wald(self) -> str:
+        """The tests of an R package that has no small-sample form, in words."""
+        if self.forecast is None:
+            return WALD
+        return "Wald t and F tests, on Satterthwaite’s degrees of freedom at the assumed values"
 
     def label(self, column: Column, value: float) -> str:
         """Return a value of a column as the table holds it."""

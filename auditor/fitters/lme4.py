@@ -90,7 +90,7 @@ def methods(job: Job, covariance: Covariance) -> Methods:
         )
     if not covariance.terms:
         return Methods("maximum likelihood", WALD, "the R function glm")
-    return Methods(LAPLACE, WALD, "the R package lme4")
+    return Methods(LAPLACE, job.wald, "the R package lme4")
 
 
 PACKAGE = Package("lme4", ".R", write, methods)

@@ -139,6 +139,8 @@ def _has_whole_steps(job: Job, kernel: Autoregressive) -> bool:
 
 def methods(job: Job, covariance: Covariance) -> Methods:
     """Say what the script does."""
+    if job.forecast:
+        return Methods(REML, job.wald, "the R package nlme")
     if covariance.groupings:
         return Methods(REML, "t and F tests, with degrees of freedom from the levels of grouping", "the R package nlme")
     return Methods(REML, "t and F tests on the residual degrees of freedom", "the R package nlme")

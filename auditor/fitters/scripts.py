@@ -172,6 +172,8 @@ def _context(job: Job, package: Package, entries: list[Entry]) -> dict[str, Any]
             "splines": any(is_call(part, "ns", "bs") for variable in mean.variables for part in parts(variable))
             or any("ns(" in line or "bs(" in line for line in lines if "correlations(" not in line),
             "areal": any(model.covariance.has(Areal) for model in job.models),
+            "term_freedom": {i + 1: job.freedom(test.weights) for i, test in enumerate(tests)} if job.forecast else {},
+            "contrast_freedom": [job.freedom(job.questions.grid.weights(one)[None]) for _, one in job.contrasts],
             "longest": _longest_separations(job),
         }
     elif package.suffix == ".py":

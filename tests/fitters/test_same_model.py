@@ -135,3 +135,13 @@ def test_the_event_of_a_sas_step_is_what_the_table_counts(tmp_path):
     step = 'proc glimmix; class id; model b(event="0") = t / dist=binary; random intercept / subject=id; run;'
     described(frame, model=step).save(tmp_path / "fit.R")
     assert pd.read_csv(tmp_path / "fit-data.csv").iloc[:, 1].sum() == 10
+
+
+def test_a_binary_cluster_trial_is_tested_on_its_clusters(tmp_path):
+    need(rscript("lme4"), "lme4")
+    frame = pd.DataFrame({"site": np.repeat(range(10), 20), "y": np.random.default_rng(0).integers(2, size=200)})
+    frame["arm"] = np.where(frame["site"] % 2, "new", "old")
+    auditor.audit(frame, site="site", treatment="arm", family="binary", outcome="y").save(tmp_path / "fit.R")
+    run = subprocess.run([rscript("lme4"), tmp_path / "fit.R"], capture_output=True, text=True, check=True)
+    assert re.search(r"(?m)^arm +1 +8 ", run.stdout)
+    assert re.search(r"(?m)^arm: old vs new +\S+ +\S+ +8 ", run.stdout)
