@@ -231,7 +231,7 @@ def init(table: Pathish, output: Pathish | None = None, **options: Unpack[Option
     for key in NOT_FROM_FILES:
         if study.option(key):
             warn(f"A study file cannot hold {key}. Add --{key} each time that you use it.")
-    found = {} if study.has_roles else {role: loaded.study.option(role) for role in ROLES}
+    found = {} if study.has_roles else {role: loaded.study.option(role) for role in (*ROLES, "nested")}
     write_all(
         {
             target: study_text(

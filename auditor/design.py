@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from auditor.arrays import Floats, Ints, Mask, determines, distinct_pairs, smallest
+from auditor.arrays import Floats, Ints, Mask, determines, distinct_pairs, levels, smallest
 from auditor.geometry import Locations
 from auditor.model.covariance import Covariance
 from auditor.model.expressions import Expression
@@ -58,6 +58,12 @@ class Factor:
     def size(self) -> int:
         """The number of levels."""
         return len(self.labels)
+
+    @classmethod
+    def numbered(cls, columns: tuple[str, ...], codes: Ints) -> "Factor":
+        """Return a grouping of some columns whose labels are never shown."""
+        labels = pd.RangeIndex(1, levels(codes) + 1).astype(str)
+        return cls(":".join(columns), codes, labels, columns=columns if len(columns) > 1 else ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +167,32 @@ class Reading:
     remarks: tuple[Remark, ...] = ()
 
 
+ColumnKind = Literal["grouping", "identifier", "time", "counter", "factor", "likely treatment", "measure", "constant"]
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """One column of the table, without any of its values.
+
+    ``constant_within`` is the coarsest other grouping within which it is constant, and ``constant_in`` lists them all.
+    """
+
+    name: str
+    kind: ColumnKind
+    constant_within: str | None
+    role: str | None
+    constant_in: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Unused:
+    """A column that looks like a grouping and has no role. Its labels may restart in a ``parent``."""
+
+    factor: Factor
+    parent: str | None
+    sure: bool
+
+
 def _no_other_columns(records: Ints) -> Iterable[Factor]:
     return ()
 
@@ -207,6 +239,8 @@ class Design:
     stated: Stated = field(default_factory=Stated)
     region: Factor | None = None
     size: Covariate | None = None
+    columns: tuple[ColumnSummary, ...] = ()
+    unused: tuple[Unused, ...] = ()
     other_columns: Callable[[Ints], Iterable[Factor]] = _no_other_columns
 
     def __getstate__(self) -> dict[str, object]:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from auditor.analyzers.features import Features, Measurements, measure
 from auditor.analyzers.indexing import index_records
-from auditor.design import Design, Reading
+from auditor.design import ColumnSummary, Design, Reading
 from auditor.estimability.layout import DECLARED, THOROUGH
 from auditor.fitters.job import Job
 from auditor.fitters.scripts import Script, fitter_of, methods_of, script
@@ -23,6 +23,7 @@ from auditor.recommender.assessment import Assessment, Forecast, assess, effect_
 from auditor.recommender.assumed import assumed_decays
 from auditor.recommender.candidates import Candidate, candidates
 from auditor.recommender.choice import Choice, choose, forecaster_for
+from auditor.recommender.column_findings import column_findings
 from auditor.recommender.compose import Recommendation, Step
 from auditor.recommender.design_table import TableRow, design_table
 from auditor.recommender.examples import Example, examples
@@ -47,7 +48,7 @@ from auditor.recommender.time_findings import time_findings
 from auditor.recommender.time_rules import time_rulings
 from auditor.study import Study
 from auditor.version import SCHEMA_VERSION
-from auditor.wording import quoted
+from auditor.wording import listed, quoted
 
 # Told the name of each stage as it starts.
 Progress = Callable[[str], None]
@@ -84,6 +85,7 @@ class Audit(Features):
     findings: tuple[Finding, ...]
     design_table: tuple[TableRow, ...]
     candidates: tuple[Candidate, ...]
+    columns: tuple[ColumnSummary, ...] = ()
     layout: str | None = None
     strata: tuple[Stratum, ...] = ()
     assumed_decays: dict[str, float] = field(default_factory=dict)
@@ -210,6 +212,7 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         *space_findings(measured),
         *filter(None, [confounding]),
         *mean_findings(questions, needs.tested),
+        *column_findings(needs, declared),
         *strata_findings(needs, main),
         *omission_findings(rates, declared=bool(declared)),
     ]
@@ -235,6 +238,7 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         code=code,
         design_table=design_table(measured.features),
         candidates=candidates(choice.rulings, start, choice.evaluated),
+        columns=design.columns,
         layout=layout_name(needs),
         strata=strata(needs),
         mean=str(choice.mean),
@@ -269,8 +273,12 @@ def _roles(study: Study) -> Roles:
 
 
 def _reading(design: Design, model: Model) -> Reading:
-    """Add to the loader's notes how a text in another notation was read."""
+    """Add to the loader's notes any likely treatment, and how a text in another notation was read."""
     stated, reading = design.stated, design.reading
+    likely = [quoted(column.name) for column in design.columns if column.kind == "likely treatment"]
+    if likely and not (design.treatments or stated.mean):
+        hint = f"{listed(likely)} may be what the study compares; if so, declare that with --treatment."
+        reading = replace(reading, notes=(*reading.notes, hint))
     if not stated.written:
         return reading
     read_as = f"The model is read as {model.covariance if model.covariance.terms else 'having no random term'}"

@@ -55,7 +55,9 @@ class Roles:
 
     subject: str | None = _option("Roles", "COL", "Who or what is measured repeatedly.")
     site: str | None = _option("Roles", "COL", "Where: a clinic, station, plot or area.")
-    time: str | None = _option("Roles", "COL", "When. For a split date, give YEAR,MONTH,DAY.")
+    time: str | None = _option(
+        "Roles", "COL", "When. For a split date, give YEAR,MONTH,DAY; for two scales, DAY,COUNTER."
+    )
     x: str | None = _option("Roles", "COL", "Projected easting, or position along a transect.")
     y: str | None = _option("Roles", "COL", "Projected northing.")
     lon: str | None = _option("Roles", "COL", "Longitude in degrees.")

@@ -86,9 +86,9 @@ def errors(result):
 
 
 def conclusions(result):
-    """The audit without what depends on the file: its name, hash, settings and row numbers."""
+    """The audit without what depends on the file: its name, hash, settings, other columns and row numbers."""
     audit = json.loads(result.json())
-    del audit["reading"], audit["provenance"]
+    del audit["reading"], audit["provenance"], audit["columns"]
 
     def without_rows(value):
         if isinstance(value, dict):

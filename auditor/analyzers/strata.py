@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from auditor.analyzers.tested import Tested, named_units, names_in
 from auditor.arrays import Ints, combine, determines, distinct_pairs, levels, same_groups
@@ -220,10 +219,4 @@ def crossed_factor(design: Design, columns: tuple[str, ...]) -> Factor | None:
     known |= {design.clock.name: design.clock.codes} if design.clock else {}
     if not known.keys() >= set(columns):
         return None
-    return numbered(columns, combine(*(known[name] for name in columns)))
-
-
-def numbered(columns: tuple[str, ...], codes: Ints) -> Factor:
-    """Return a grouping that no column of the table labels."""
-    labels = pd.RangeIndex(1, levels(codes) + 1).astype(str)
-    return Factor(":".join(columns), codes, labels, columns=columns if len(columns) > 1 else ())
+    return Factor.numbered(columns, combine(*(known[name] for name in columns)))

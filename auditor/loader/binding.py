@@ -106,6 +106,11 @@ def _size(statement: Statement, study: Study) -> Expression | None:
     return product
 
 
+def mean_columns(study: Study) -> list[str]:
+    """Return the columns of any stated mean, as its text spells them."""
+    return [column.name for column in (statement_of(study).mean or Mean()).columns]
+
+
 def names_columns(study: Study) -> bool:
     """Say whether the model or the mean names columns, which is then enough to run."""
     statement = statement_of(study)

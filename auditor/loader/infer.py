@@ -1,4 +1,4 @@
-"""Infer roles from names and structure together, and refuse where two readings really differ."""
+"""Infer roles from structure and names together, and refuse where two readings really differ."""
 
 import re
 import shlex
@@ -10,25 +10,17 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from auditor.arrays import Floats, Ints, combine, determines, levels, recode, spread_out, starts
+from auditor.arrays import Floats, Ints, combine, determines, levels, recode
 from auditor.errors import InputError
 from auditor.geometry import Locations
 from auditor.loader import names
-from auditor.loader.numbers import matches, parse_numbers
+from auditor.loader.infer_time import TimeColumns, Undecided, agree
+from auditor.loader.numbers import parse_numbers
+from auditor.loader.profiles import REPEATS, Profile
+from auditor.loader.structure import Structure, keys
 from auditor.loader.table import Table
-from auditor.loader.times import read_times
 from auditor.study import Study
 from auditor.wording import listed, quoted
-
-# Two columns that correlate this well, as distances or as times within units, say the same thing.
-SAME_READING = 0.98
-# A column keys the times when this share of rows differ in it or in time.
-KEY_SHARE = 0.98
-# Unless its rows come in runs, it must also avoid this many clashes that chance would give.
-CLASHES_AVOIDED = 5
-# With no telling name at all, text columns are groups only if one of them has this many levels.
-GROUP_LEVELS = 5
-_DATE_SHAPE = r"\d{4}-\d\d-\d\d.*|\d\d?[-/.]\d\d?[-/.]\d{2,4}(?: .*)?|\d\d?[- ]?[A-Za-z]{3}[- ]?\d{2,4}.*"
 
 
 @dataclass(frozen=True)
@@ -40,38 +32,18 @@ class Choice:
 
 
 class Inference:
-    """The roles that one table suggests."""
+    """The roles that one table suggests. ``in_formula`` are columns that a stated mean uses, and so are no groups."""
 
-    def __init__(self, table: Table, study: Study) -> None:
-        self.table, self.study = table, study
-        taken = {
-            names.squashed(name)
-            for name in (study.roles.outcome, *study.roles.treatment, study.roles.trials, study.roles.exposure)
-            if name
-        }
-        self.names = [
-            n.strip() for n in table.names if n.strip() and len(table.find(n)) == 1 and names.squashed(n) not in taken
-        ]
-        table.load(table.position(name) for name in self.names)
+    def __init__(self, table: Table, study: Study, in_formula: Sequence[str] = ()) -> None:
+        self.table, self.study, roles = table, study, study.roles
+        self.structure = Structure(table, (roles.outcome, *roles.treatment, roles.trials, roles.exposure))
+        self.times = TimeColumns(table, study, self.structure)
+        self.fixed = {names.squashed(name) for name in (*roles.fixed, *in_formula)}
         self.chosen: list[Choice] = []
-
-    def _codes(self, name: str) -> Ints:
-        return self.table[name].codes
-
-    def _is_label(self, name: str) -> bool:
-        """Say whether a column holds labels or whole numbers, and so no measurements."""
-        column = self.table[name]
-        if column.values.dtype.kind == "f":
-            return not bool((column.values.dropna().to_numpy(dtype=float) % 1).any())
-        return (
-            column.values.dtype.kind not in "Mm" and matches(column.text[:1000], r"-?\d*[.,]\d*[1-9]\d*").mean() < 0.2
-        )
-
-    def _named(self, nouns: list[str]) -> list[str]:
-        ranked = {
-            n: rank for n in self.names if (rank := names.naming_rank(n, nouns)) is not None and self._is_label(n)
-        }
-        return sorted(ranked, key=ranked.__getitem__)
+        self.parents: dict[str, str] = {}
+        self.subject: Profile | None = None
+        self.site: Profile | None = None
+        self.groupings: list[Profile] = []
 
     def _undecided(self, role: str, options: Sequence[dict[str, Any]]) -> NoReturn:
         settled = {key: value for choice in self.chosen for key, value in choice.roles.items()}
@@ -81,7 +53,12 @@ class Inference:
                     "auditor",
                     "report",
                     self.study.source.table or "TABLE",
-                    *(part for k, v in (settled | roles).items() for part in (f"--{k}", v)),
+                    *(
+                        part
+                        for k, v in (settled | roles).items()
+                        for one in np.atleast_1d(v)
+                        for part in (f"--{k}", one)
+                    ),
                 ]
             )
             for roles in options
@@ -91,161 +68,125 @@ class Inference:
         )
 
     @cached_property
-    def _times(self) -> dict[str, float]:
-        """The columns that might index time, ranked."""
-        ranked = {}
-        for name in self.names:
-            column = self.table[name]
-            sample = column.take(spread_out(len(column.codes), 200)).text
-            dated = (
-                column.values.dtype.kind == "M"
-                or column.on_calendar
-                or matches(sample[sample != ""], _DATE_SHAPE).sum() > len(sample) / 2
-            )
-            rank = 0 if dated and names.could_index(name) else names.time_rank(name)
-            if rank is not None and len(column.values) > 1:
-                ranked[name] = rank - 0.5 * dated
-        by_word = {names.squashed(name): name for name in self.names}
-        clocks = [n for n in ranked if self._is_time_of_day(n)]
-        if len(clocks) == 1 and len(dates := [n for n in ranked if ranked[n] < 0 and n not in clocks]) == 1:
-            return {n: r for n, r in ranked.items() if n not in clocks + dates} | {f"{dates[0]},{clocks[0]}": -0.5}
-        split = [by_word[word] for word in ("year", "month", "day") if word in by_word]
-        if (
-            split[:2] == [by_word.get("year"), by_word.get("month")]
-            and len(self.table[split[1]].values) <= 13
-            and self._years(split[0])
-        ):
-            if len(split) == 3 and len(clocks) == 1:
-                split += clocks
-            return {n: r for n, r in ranked.items() if n not in split} | {",".join(split): -0.25}
-        return ranked
+    def _axes(self) -> list[str]:
+        return [name for name in self.structure.free if names.names_a_coordinate(name)]
 
-    def _is_time_of_day(self, name: str) -> bool:
-        hours = names.squashed(name) in ("hour", "hr", "hourofday")
-        pattern = r"[01]?\d|2[0-4]|NA|" if hours else r"\d\d?:\d\d(?::\d\d)?|"
-        return bool(matches(self.table[name].text[:200], pattern).all())
+    @cached_property
+    def _likely_time(self) -> Ints | None:
+        ranked = {name: rank for name, rank in self.times.ranked.items() if rank < 3}
+        return self.times.codes(min(ranked, key=ranked.__getitem__)) if ranked else None
 
-    def _years(self, name: str) -> bool:
-        return bool(matches(self.table[name].text, r"[12]\d{3}(?:\.0)?|NA|").all())
+    def _codes(self, one: Profile) -> Ints:
+        """Return a unit's codes, within any parent that its labels restart in."""
+        parent = self.parents.get(one.name)
+        return combine(self.structure.all[parent].codes, one.codes) if parent else one.codes
 
-    def _time_codes(self, time: str) -> Ints:
-        return self._codes(time) if time in self.names else combine(*map(self._codes, time.split(",")))
+    def _named(self, nouns: list[str]) -> list[Profile]:
+        """Return the columns that some nouns name and whose values bear that out, the best name and finest first."""
+        structure = self.structure
+        ranks = {
+            one: rank for one in structure.free.values() if (rank := names.naming_rank(one.name, nouns)) is not None
+        }
+        supported = [one for one in ranks if structure.could_label(one) and structure.supports_name(one)]
+        return sorted(supported, key=lambda one: (ranks[one], -one.levels))
+
+    def _find_restarts(self) -> list[Profile]:
+        """Record each grouping whose labels restart, and return the groupings that still have several rows a level."""
+        sure, structure, kept = self.structure.groupings, self.structure, []
+        for child in sure:
+            free = (one for one in sure if one.name not in self.parents and one.name != child.name)
+            parent = next((one for one in free if structure.restarts_in(child, one, self._likely_time)), None)
+            if parent and child.name not in self.parents.values():
+                self.parents[child.name] = parent.name
+            if len(self.table) >= REPEATS * levels(self._codes(child)):
+                kept.append(child)
+        return kept
 
     def units(self) -> Ints | None:
-        """Choose the subject and the site. Return the unit's codes, if units repeat."""
-        rows = len(self.table)
-        sites = [n for n in self._named(names.SITE_WORDS) if levels(self._codes(n)) > 1]
-        subjects = self._named(names.SUBJECT_WORDS)
-        generic = [n for n in self.names if names.squashed(n) == "id" and levels(self._codes(n)) < rows]
-        repeating = [n for n in subjects + generic if levels(self._codes(n)) < rows]
-        if subjects := repeating or subjects:
-            first = self._codes(subjects[0])
-            rivals = [n for n in subjects[1:] if not determines(first, self._codes(n))]
-            if rivals:
-                self._undecided("subject", [{"subject": n} for n in (subjects[0], *rivals)])
-            self.chosen.append(Choice({"subject": subjects[0]}, f"{quoted(subjects[0])} is the subject, by its name."))
-        elif (key := self._key(sites)) is not None:
-            subjects = [key]
-            self.chosen.append(
-                Choice({"subject": key}, f"{quoted(key)} is the subject: with the time, it identifies a row.")
-            )
+        """Choose the subject and the site. Return the codes of what is followed, if anything repeats."""
+        self.groupings = self._find_restarts()
+        sites = [one for one in self._named(names.SITE_WORDS) if self._may_be_site(one)]
+        subjects = [one for one in self._named(names.SUBJECT_WORDS) if one.levels > 2 or one.is_contiguous]
+        subjects += [one for one in self.groupings if names.squashed(one.name) == "id"]
+        repeating = [one for one in subjects if any(_alike(one, other) for other in self.groupings)]
+        single = [one for one in subjects if not one.repeats]
+        if repeating:
+            self._choose_subject(repeating[0], "by its name")
+        elif key := self._key(sites):
+            if self._has_own_place(key):
+                sites = [key]
+            else:
+                self._choose_subject(key, "since with the time it identifies a row")
+        elif single:
+            self._choose_subject(single[0], "by its name")
         if sites:
-            # The finest of a hierarchy is the site; labels that restart are no finer than their parent.
-            top = self._codes(sites[0])
-            sites.sort(key=lambda n: -levels(self._codes(n)) * determines(self._codes(n), top))
-            self.chosen.append(Choice({"site": sites[0]}, f"{quoted(sites[0])} is the site, by its name."))
-        units = [self._codes(n) for n in (*subjects[:1], *sites[:1])]
-        return next((codes for codes in units if levels(codes) < rows), None)
+            # The finest of a hierarchy is the site.
+            self.site = max(
+                (one for one in sites if determines(self._codes(one), sites[0].codes)),
+                key=lambda one: levels(self._codes(one)),
+            )
+            why = "by its name" if names.names_a_unit(self.site.name) else "since each has a place of its own"
+            self.chosen.append(Choice({"site": self.site.name}, f"{quoted(self.site.name)} is the site, {why}."))
+        units = [self._codes(one) for one in (self.subject, self.site) if one]
+        return next((codes for codes in units if levels(codes) < len(self.table)), None)
 
-    def _key(self, sites: list[str]) -> str | None:
+    def _choose_subject(self, one: Profile, why: str) -> None:
+        self.subject = one
+        self.chosen.append(Choice({"subject": one.name}, f"{quoted(one.name)} is the subject, {why}."))
+
+    def _may_be_site(self, one: Profile) -> bool:
+        if one.repeats:
+            return any(_alike(one, other) for other in self.groupings)
+        source = self.study.source
+        return one.values == "text" or len(self._axes) > 1 or bool(source.adjacency or source.sites or source.distances)
+
+    def _has_own_place(self, unit: Profile) -> bool:
+        axes = [self.structure.free[name] for name in self._axes[:2]]
+        fixed = len(axes) == 2 and all(determines(unit.codes, axis.codes) for axis in axes)
+        return fixed and levels(combine(*(axis.codes for axis in axes))) == unit.levels
+
+    def _key(self, sites: list[Profile]) -> Profile | None:
         """Find the coarsest column of labels that keys the times, unless a site already does."""
-        rows = len(self.table)
-        coordinates = [
-            n for n in self.names if any(re.fullmatch(p, names.squashed(n)) for p in names.COORDINATES.values())
-        ]
-        for time in sorted(self._times, key=self._times.__getitem__):
-            at = self._time_codes(time)
-            if levels(at) == rows or names.squashed(time) == "age":
+        structure, ranked = self.structure, self.times.ranked
+        labels = [one for one in structure.free.values() if one.repeats and structure.could_label(one)]
+        for time in sorted(ranked, key=ranked.__getitem__)[:6]:
+            at = self.times.codes(time)
+            if levels(at) == len(at) or (ranked[time] >= 1 and levels(at) > len(at) / 3):
                 continue
-            keys = [
-                n
-                for n in self.names
-                if n not in self._times
-                and n not in coordinates
-                and 1 < levels(self._codes(n)) <= rows / 1.5
-                and self._is_label(n)
-                if _keys(self._codes(n), at)
-            ]
-            if set(keys) & set(sites):
+            # A name that only hints at time cannot also vouch for the unit.
+            trusted = self.groupings if ranked[time] not in (-0.5, -0.25, 0, 2) else labels
+            plausible = [one for one in trusted if one in self.groupings or self._could_be_followed(one)]
+            found = [one for one in plausible if keys(self._codes(one), at)]
+            if any(_alike(one, site) for one in found for site in sites):
                 return None
-            if keys:
-                return min(keys, key=lambda n: levels(self._codes(n)))
+            if found:
+                return min(found, key=lambda one: (one not in self.groupings, one.levels))
         return None
+
+    def _could_be_followed(self, one: Profile) -> bool:
+        if one.is_yes_or_no or len(self.table) < 1.5 * one.levels or one.holds_years:
+            return False
+        return one.values == "text" or one.is_contiguous or one.is_even
 
     def time(self, unit: Ints | None) -> None:
         """Choose the time."""
-        options = dict(self._times)
-        if unit is not None:
-            varying = {n: rank for n, rank in options.items() if not determines(unit, self._time_codes(n))}
-            subject = any("subject" in choice.roles for choice in self.chosen)
-            options = varying or ({} if subject else options)
-        located = any(re.fullmatch(p, names.squashed(n)) for n in self.names for p in names.COORDINATES.values())
-        if unit is None and not located:
-            # With nothing to follow, a number that many rows share is more likely a survival time than one series.
-            options = {n: r for n, r in options.items() if r < 0 or levels(self._time_codes(n)) > len(self.table) / 2}
-        if unit is None or not options:
-            options = {n: rank for n, rank in options.items() if rank <= 0}
-        if unit is not None and (visit := next((n for n, rank in options.items() if rank == 2), None)):
-            # A column that does not rise with the visit number measures something; it does not say when.
-            astray = [n for n, rank in options.items() if 0 <= rank != 2 and not self._rises(visit, n, unit)]
-            if named := [n for n in astray if names.squashed(n) in ("t", "time", "day", "week", "month", "year")]:
-                self._undecided("time column", [{"time": n} for n in (visit, *named)])
-            options = {n: rank for n, rank in options.items() if n not in astray}
-        if not options:
-            return
-        best = np.ceil(min(options.values()))
-        first, *others = sorted(
-            (n for n in options if np.ceil(options[n]) == best),
-            key=lambda n: (options[n], -levels(self._time_codes(n))),
-        )
-        if rivals := [n for n in others if not self._same_times(first, n, unit)]:
-            self._undecided("time column", [{"time": n} for n in (first, *rivals)])
-        reason = f"{quoted(first)} is the time, by its {'dates' if options[first] < 0 else 'name'}"
-        reason += (
-            ", and it changes within units"
-            if unit is not None and not determines(unit, self._time_codes(first))
-            else ""
-        )
-        reason += f"; {listed(map(quoted, others))} would say the same" if others else ""
-        self.chosen.append(Choice({"time": first}, f"{reason}."))
-
-    def _both(self, first: str, other: str) -> Floats | None:
         try:
-            return np.array([(t := read_times(self.table, n, self.study)).values[t.codes] for n in (first, other)])
-        except InputError:
-            return None
-
-    def _rises(self, visit: str, other: str, unit: Ints) -> bool:
-        if (both := self._both(visit, other)) is None:
-            return True
-        order = np.lexsort((both[0], unit))
-        by_visit, by_other = np.diff(both[:, order])
-        steps = by_other[(np.diff(unit[order]) == 0) & (by_visit > 0) & np.isfinite(by_other)]
-        return bool((steps >= 0).sum() >= 0.9 * len(steps))
-
-    def _same_times(self, first: str, other: str, unit: Ints | None) -> bool:
-        if determines(self._time_codes(first), self._time_codes(other)):
-            return True
-        if (both := self._both(first, other)) is None:
-            return False
-        known = np.isfinite(both).all(axis=0)
-        within = np.zeros(known.sum(), dtype=np.int32) if unit is None else recode(unit[known])
-        a, b = (row - (np.bincount(within, row) / np.bincount(within))[within] for row in both[:, known])
-        return _agree(a, b)
+            found = self.times.choose(unit, of_subjects=bool(self.subject))
+        except Undecided as rivals:
+            self._undecided("time column", [{"time": name} for name in rivals.args])
+        if found is None:
+            return
+        time, others = found
+        reason = f"{quoted(time)} is the time, by its {'dates' if self.times.ranked.get(time, 0) < 0 else 'name'}"
+        if unit is not None and not determines(unit, self.times.codes(time)):
+            reason += ", and it changes within units"
+        if others:
+            reason += f"; {listed(map(quoted, others))} would say the same"
+        self.chosen.append(Choice({"time": time}, f"{reason}."))
 
     def _pair(self, first: str, second: str, unit: Ints | None) -> tuple[dict[str, Any], Floats] | None:
         found = [
-            [n for n in self.names if re.fullmatch(names.COORDINATES[role], names.squashed(n))]
+            [n for n in self._axes if re.fullmatch(names.COORDINATES[role], names.squashed(n))]
             for role in (first, second)
         ]
         if not all(found):
@@ -257,6 +198,8 @@ class Inference:
         points = np.column_stack([values[column.codes] for column, (values, _) in zip(columns, parsed, strict=True)])
         # A bare x and y may be a covariate and a response, which do not stay put within a unit.
         if names.squashed(columns[1].name) == "y" and (len(columns[1].values) < 3 or not _stays_put(points, unit)):
+            return None
+        if unit is None and names.squashed(columns[1].name) == "y" and _is_a_response(points):
             return None
         return {first: columns[0].name, second: columns[1].name}, points
 
@@ -271,7 +214,7 @@ class Inference:
                 for i in np.random.default_rng(0).integers(max(len(known), 1), size=(2, min(len(known), 1) * 2000))
             )
             apart = Locations(degrees[1], geographic=True).distance(a, b), Locations(plane[1]).distance(a, b)
-            if not _agree(*(d.argsort().argsort() - len(d) / 2 for d in apart)):
+            if not agree(*(d.argsort().argsort() - len(d) / 2 for d in apart)):
                 self._undecided("pair of coordinates", [degrees[0], plane[0]])
             also = f"; {listed(map(quoted, plane[0].values()))} give the same places"
         if found := degrees or plane:
@@ -280,28 +223,31 @@ class Inference:
                 Choice(found[0], f"{listed(map(quoted, found[0].values()))} are {kind}, by their names{also}.")
             )
 
-    def _groups(self) -> None:
-        used = [value for choice in self.chosen for value in choice.roles.values()]
-        named = self._named(names.GROUP_WORDS + names.SITE_WORDS)
-        if not used:
-            named += [n for n in self.names if not matches(self.table[n].text[:1000], r"[-+\d.,eE]*|NA").all()]
+    def groups(self) -> None:
+        """Take every other column that surely labels groups, and say which labels restart."""
+        units = [one for one in (self.subject, self.site) if one]
+        times = [self.times.codes(choice.roles["time"]) for choice in self.chosen if "time" in choice.roles]
         groups = [
-            n for n in dict.fromkeys(named) if n not in used and 1 < levels(self._codes(n)) <= len(self.table) / 2
+            one.name
+            for one in reversed(self.groupings)
+            if not any(_alike(one, unit) for unit in units)
+            and not any(determines(time, one.codes) for time in times if levels(time) < len(time))
+            and (names.squashed(one.name) not in self.fixed or one.name in self.parents.values())
         ]
-        if groups and (used or max(levels(self._codes(n)) for n in groups) >= GROUP_LEVELS):
-            self.chosen.append(
-                Choice(
-                    {"group": tuple(groups)}, f"Rows are grouped by {listed(map(quoted, groups))}, whose labels repeat."
-                )
-            )
+        if groups:
+            reason = f"Rows are grouped by {listed(map(quoted, groups))}, whose labels repeat."
+            self.chosen.append(Choice({"group": tuple(groups)}, reason))
+        used = {*groups, *(unit.name for unit in units)}
+        if nested := {child: parent for child, parent in self.parents.items() if child in used}:
+            reason = " ".join(f"The labels of {quoted(c)} start again in each {quoted(p)}." for c, p in nested.items())
+            pairs = (*self.study.roles.nested, *(f"{child}:{parent}" for child, parent in nested.items()))
+            if not self.study.roles.nested:
+                self.chosen.append(Choice({"nested": pairs}, reason))
 
-    def everything(self) -> None:
-        """Choose every role."""
-        unit = self.units()
-        self.time(unit)
+    def places(self, unit: Ints | None) -> None:
+        """Choose the coordinates, unless they are given."""
         if not (self.study.roles.x or self.study.roles.lon or self.study.source.sites):
             self.coordinates(unit)
-        self._groups()
 
     def study_with_roles(self) -> Study:
         """Return the study with the chosen roles, and note the reasons."""
@@ -311,19 +257,16 @@ class Inference:
         )
 
 
-def _keys(labels: Ints, time: Ints) -> bool:
-    """Say whether labels and time identify a row, and by more than luck."""
-    rows = len(labels)
-    if levels(combine(labels, time)) < KEY_SHARE * rows:
+def _alike(a: Profile, b: Profile) -> bool:
+    return a is b or (a.levels == b.levels and determines(a.codes, b.codes))
+
+
+def _is_a_response(points: Floats) -> bool:
+    """Say whether y follows x as closely as a response does."""
+    x, y = points[np.isfinite(points).all(axis=1)].T
+    if len(x) < 5 or not (np.ptp(x) and np.ptp(y)):
         return False
-    same_label, same_time = (float(n @ (n - 1.0)) / 2 for n in (np.bincount(labels), np.bincount(time)))
-    clashes_by_chance = same_label * same_time / (rows * (rows - 1) / 2)
-    in_runs = int(starts(labels).sum()) == levels(labels)
-    return in_runs or clashes_by_chance >= CLASHES_AVOIDED + (1 - KEY_SHARE) * rows
-
-
-def _agree(a: Floats, b: Floats) -> bool:
-    return bool(a @ b >= SAME_READING * np.sqrt((a @ a) * (b @ b)))
+    return bool(abs(np.corrcoef(x, y)[0, 1]) > 0.9)
 
 
 def _stays_put(points: Floats, unit: Ints | None) -> bool:
@@ -338,23 +281,33 @@ def _stays_put(points: Floats, unit: Ints | None) -> bool:
 def infer_roles(table: Table, study: Study) -> Study:
     """Return the study with the roles that the table suggests."""
     inference = Inference(table, study)
-    inference.everything()
-    if not (inference.chosen or study.has_roles):
-        raise InputError(
-            f"Cannot tell who, where or when from the columns of {table.source}: {listed(inference.names, 15)}.\n"
-            "Name them with --subject, --site, --time, --x and --y, or --group. For one column per visit, use --wide."
+    unit = inference.units()
+    inference.time(unit)
+    inference.places(unit)
+    inference.groups()
+    if inference.chosen or study.has_roles or study.roles.assigned:
+        return inference.study_with_roles()
+    message = (
+        f"Cannot tell who, where or when from the columns of {table.source}: {listed(inference.structure.free, 15)}.\n"
+    )
+    if possible := [one.name for one in inference.structure.possible]:
+        message += (
+            f"The labels of {listed(map(quoted, possible))} repeat, but could be units or the levels of a factor. "
+            "Give units with --group, and what is compared with --treatment.\n"
         )
-    return inference.study_with_roles()
+    raise InputError(
+        f"{message}Name the roles with --subject, --site, --time, --x and --y, or --group. For one column per visit, "
+        "use --wide."
+    )
 
 
-def clear_roles(table: Table, study: Study) -> Study:
-    """Return the study with the subject, site, time and coordinates that leave no doubt, and no groups."""
-    inference, unit = Inference(table, study), None
-    with suppress(InputError):
-        unit = inference.units()
+def clear_roles(table: Table, study: Study, in_formula: Sequence[str]) -> Study:
+    """Return the study with those roles that leave no doubt."""
+    inference = Inference(table, study, in_formula)
+    unit = inference.units()
     with suppress(InputError):
         inference.time(unit)
-    if not (study.roles.x or study.roles.lon or study.source.sites):
-        with suppress(InputError):
-            inference.coordinates(unit)
+    with suppress(InputError):
+        inference.places(unit)
+    inference.groups()
     return inference.study_with_roles()

@@ -43,7 +43,8 @@ def read_label(label: str) -> tuple[float, str | None] | None:
     >>> read_label("Week 10"), read_label("6 months"), read_label("Screening")
     ((10.0, 'weeks'), (6.0, 'months'), None)
     """
-    text = label.lower().replace("−", "-")
+    # REDCap ends the name of each event with its arm.
+    text = re.sub(r"_arm_\d+$", "", label.lower().replace("−", "-"))
     if text in _BASELINE:
         return 0.0, None
     if text in _MONTH_NUMBERS:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from auditor.design import Design, Reading
 from auditor.errors import AuditorError, InputError, OptionError
-from auditor.loader.binding import Binder, names_columns, stated_columns, with_outcome_and_size
+from auditor.loader.account import with_columns_accounted
+from auditor.loader.binding import Binder, mean_columns, names_columns, stated_columns, with_outcome_and_size
 from auditor.loader.build import Builder
 from auditor.loader.factors import assigned_units, grouping_columns, nestings
 from auditor.loader.formats import content_hash, frame_table, open_table
@@ -23,7 +24,7 @@ from auditor.loader.partitions import counted_table, is_partitioned
 from auditor.loader.rows import RowFilter, conditions
 from auditor.loader.shapes import lengthen
 from auditor.loader.table import Table
-from auditor.loader.times import time_columns
+from auditor.loader.times import is_on_two_scales, time_columns
 from auditor.plans.plan import Plan
 from auditor.plans.tables import plan_table
 from auditor.study import Study
@@ -67,7 +68,7 @@ def load(study: Study, frame: Any = None) -> Loaded:
     notes = list(table.notes)
     fuller = None
     with suppress(AuditorError):
-        fuller = _build(table, rows, clear_roles(rows.table, study), inferred=True)
+        fuller = _build(table, rows, clear_roles(rows.table, study, mean_columns(study)), inferred=True)
     if fuller and fuller.design.rows == int(rows.table.count.sum()):
         return fuller
     table.notes[:] = notes
@@ -113,6 +114,7 @@ def _build(table: Table, rows: RowFilter, study: Study, *, inferred: bool) -> Lo
     digest = table.sha256 or content_hash([table[name] for name in used if table.find(name)])
     builder = Builder(RowFilter(rows.table, rows.exclusions), study, binding, register, polygons_of(table, study))
     design = builder.design(Reading(table.source, digest, int(table.count.sum()), inferred=inferred))
+    design = with_columns_accounted(design, builder.table, builder.row_filter.kept, study)
     return Loaded(design, study, outcome_cells(builder.table, builder.row_filter.kept, study, binding.stated.response))
 
 
@@ -166,6 +168,9 @@ def _respelt(study: Study, table: Table, places: Table) -> Study:
         spelt["time"] = ",".join(table[name].name for name in time_columns(table, study.roles.time))
     # A column in --nested groups the rows, whether or not it is also named as a group.
     groups = [":".join(grouping_columns(table, name)) for name in study.roles.group]
+    times, unit = time_columns(table, study.roles.time or ""), spelt.get("subject") or spelt.get("site")
+    if is_on_two_scales(table, times):
+        groups.append(":".join(filter(None, (unit, table[times[0]].name))))
     assigned = assigned_units(table, study)
     groups += filter(None, assigned.values())
     groups += [name for pair in nestings(table, study) for name in reversed(pair)]

@@ -1,6 +1,7 @@
 """What column names suggest, including the names of CDISC and Darwin Core."""
 
 import re
+from functools import lru_cache
 
 SUBJECT_WORDS = [
     "usubjid",
@@ -73,13 +74,17 @@ GROUP_WORDS = [
     "rater",
     "transect",
 ]
-_KEY_WORDS = ("id", "code", "no", "nr", "num", "number", "name", "names", "key", "label")
+# A column with one of these words is compared, so it is never a random effect.
+_TREATMENT = (
+    r"treat\w*|trt\w*|tx|arm|group|grp|cond|conditions?|dose|dosage|drug|diet|therapy|intervention|variety|method"
+)
+_KEY_WORDS = ("id", "code", "no", "nr", "num", "number", "name", "names", "key", "label", "identifier")
 
 # Names of a time index, by how surely they mean elapsed time.
 _TIME_NAMES = (
-    r"t|time|times|timestamp|datetime|date|datum|eventdate|adt|adtm|[a-z]{2}dtc|ady|(?!visit)[a-z]{2}dy"
+    r"t|time|times|timestamp|datetime|date|datum|eventdate|adt|adtm|[a-z]{2}dtc|ady|redcapeventname"
     r"|(study|visit|obs|sample|measured)?(days?|weeks?|months?|years?|yr|hours?|minutes?|date|time)",
-    r"visit|avisit|avisitn|visitnum|visitdy|wave|period|occasion|session|round|timepoint|cycle",
+    r"visit|avisit|avisitn|visitnum|visitdy|wave|period|occasion|session|round|timepoint|cycle|beep",
 )
 _TIME_WORDS = {
     "time",
@@ -112,7 +117,7 @@ _NOT_AN_INDEX = {
 
 _EAST = r"(utm|coords?|point|pos|site|station)?(x|easting|east)(coord|coordinate|utm|m|km)?|coordsx1|utme"
 _NORTH = r"(utm|coords?|point|pos|site|station)?(y|northing|north)(coord|coordinate|utm|m|km)?|coordsx2|utmn"
-_AROUND = r"(decimal|site|station|gps|start|home)?({})(dd|deg|degrees|wgs84)?"
+_AROUND = r"(decimal|site|station|location|gps|start|home)?({})(dd|deg|degrees|wgs84)?"
 COORDINATES = {
     "x": _EAST,
     "y": _NORTH,
@@ -121,6 +126,7 @@ COORDINATES = {
 }
 
 
+@lru_cache(maxsize=50_000)
 def words(name: str) -> list[str]:
     """Split a name into lower-case words.
 
@@ -140,22 +146,48 @@ def squashed(name: str) -> str:
 def naming_rank(name: str, nouns: list[str]) -> int | None:
     """Return the place of the noun that a column labels, as "patient_id" does and "patient_age" does not."""
     parts, whole = words(name), squashed(name)
-    for rank, noun in enumerate(nouns):
-        keyed = noun in parts and parts[-1] in _KEY_WORDS
-        if keyed or whole in (noun, f"id{noun}", *(noun + key for key in _KEY_WORDS)):
-            return rank
-    return None
+    stems = {whole, whole.removeprefix("id"), *(whole.removesuffix(key) for key in _KEY_WORDS)}
+    if parts and parts[-1] in _KEY_WORDS:
+        stems.update(parts)
+    return next((rank for rank, noun in enumerate(nouns) if noun in stems), None)
+
+
+def names_a_unit(name: str) -> bool:
+    """Say whether a name is that of a subject, site or group."""
+    return naming_rank(name, [*SUBJECT_WORDS, *SITE_WORDS, *GROUP_WORDS]) is not None
+
+
+def names_a_key(name: str) -> bool:
+    """Say whether a name ends as an identifier's does, as in "id", "nr", "record_id" or "townid"."""
+    parts = words(name)
+    return bool(parts) and (parts[-1] in ("id", "nr", "identifier") or parts[0] == "id" or parts[-1].endswith("id"))
+
+
+def names_a_treatment(name: str) -> bool:
+    """Say whether a name is that of something that studies compare."""
+    return not names_a_key(name) and any(re.fullmatch(_TREATMENT, word) for word in words(name))
+
+
+def names_a_coordinate(name: str) -> bool:
+    """Say whether a name is that of an axis."""
+    return any(re.fullmatch(pattern, squashed(name)) for pattern in COORDINATES.values())
 
 
 def time_rank(name: str) -> int | None:
     """Return 0 for a name that means elapsed time, 1 for one that contains such a word, 2 for a visit number."""
     if _NOT_AN_INDEX.intersection(words(name)):
         return None
-    if re.fullmatch(_TIME_NAMES[0], squashed(name)):
+    if re.fullmatch(_TIME_NAMES[0], squashed(name)) or re.fullmatch(r"[A-Z]{2}DY", name):
         return 0
     if re.fullmatch(_TIME_NAMES[1], squashed(name)):
         return 2
-    return 1 if _TIME_WORDS.intersection(words(name)) else 3 if squashed(name) == "age" else None
+    return (
+        1
+        if _TIME_WORDS.intersection(words(name))
+        else 3
+        if words(name)[:1] == ["age"] or re.fullmatch(r"age\d", name)
+        else None
+    )
 
 
 def could_index(name: str) -> bool:

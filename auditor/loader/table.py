@@ -209,10 +209,18 @@ class Table:
 
     def find(self, name: str) -> list[int]:
         """Return the positions that a name matches: exactly or else, ignoring case and spaces."""
-        for fold in (str, str.strip, _folded):
-            if found := [i for i, own in enumerate(self.names) if fold(own) == fold(name)]:
+        for fold, positions in self._positions.items():
+            if found := positions.get(fold(name)):
                 return found
         return []
+
+    @cached_property
+    def _positions(self) -> dict[Callable[[str], str], dict[str, list[int]]]:
+        positions: dict[Callable[[str], str], dict[str, list[int]]] = {str: {}, str.strip: {}, _folded: {}}
+        for fold, known in positions.items():
+            for i, name in enumerate(self.names):
+                known.setdefault(fold(name), []).append(i)
+        return positions
 
     def position(self, name: str) -> int:
         """Return the one position that a name matches."""

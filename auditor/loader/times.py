@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from auditor.arrays import Floats, Ints, Mask
+from auditor.arrays import Floats, Ints, Mask, combine, representatives
 from auditor.design import DAYS, UNKNOWN_TIME_UNIT
 from auditor.errors import OptionError
 from auditor.loader.calendars import joined, respelt
@@ -47,6 +47,8 @@ def time_columns(table: Table, time: str) -> list[str]:
 def read_times(table: Table, time: str, study: Study) -> Times:
     """Read the time of every row."""
     names = time_columns(table, time)
+    if is_on_two_scales(table, names):
+        return _on_two_scales(table, names, study)
     column = joined(table, names, study) if len(names) > 1 else table[time]
     missing = absent(column, study)
     if column.unit and not (study.source.time_format or study.source.time_labels):
@@ -75,6 +77,30 @@ def read_times(table: Table, time: str, study: Study) -> Times:
         "Use numbers or dates, declare it missing with --missing, or choose another column with --time.",
     )
     return _numeric(column, numbers, study)
+
+
+def is_on_two_scales(table: Table, names: list[str]) -> bool:
+    """Say whether the second of two columns counts occasions within the first, and is no part of a date."""
+    if len(names) != 2 or not all(matches(table[name].text, r"-?\d+(?:\.0*)?|NA|").all() for name in names):
+        return False
+    units = {unit_of_word(word) for word in words(names[1]) if word not in ("t", "time")} - {None}
+    years = matches(table[names[0]].text, r"[12]\d{3}(?:\.0*)?").any()
+    return units == {"visits"} or not (units or years)
+
+
+def _on_two_scales(table: Table, names: list[str], study: Study) -> Times:
+    """Spread the occasions evenly over the first half of each step, so that a gap between steps is the longer."""
+    outer, inner = (read_times(table, name, study) for name in names)
+    codes = combine(outer.codes, inner.codes)
+    first = representatives(codes)
+    steps, counts = np.diff(np.unique(outer.values[np.isfinite(outer.values)])), inner.values - np.nanmin(inner.values)
+    spacing = (steps.min() if len(steps) else 1.0) / (2 * (np.nanmax(counts) + 1))
+    values = outer.values[outer.codes[first]] + spacing * counts[inner.codes[first]]
+    note = (
+        f"{quoted(inner.name)} counts within each {quoted(outer.name)}. The time between its values is not known, so "
+        "they are spread over the first half of each step."
+    )
+    return Times(f"{outer.name},{inner.name}", codes, values, outer.unit, notes=[*outer.notes, note])
 
 
 def _labels_give_times(column: Column, missing: Mask) -> bool:
@@ -121,7 +147,10 @@ def _numeric(column: Column, numbers: Floats, study: Study) -> Times:
     # Seconds since 1970 are exact dates too, and only differences matter.
     on_calendar = bool(len(known) and known.min() > 1e6)
     numbers = numbers - known.min() if on_calendar else numbers
-    cdisc = bool(re.fullmatch(r"a(st|en)?dy|visitdy|[a-z]{2}(st|en)?dy", column.name.lower()))
+    # In lower case, two letters and "dy" can be a word, such as "body".
+    cdisc = bool(
+        re.fullmatch(r"(?i:a(st|en)?dy|visitdy|[a-z]{2}(st|en)dy|(vs|lb|eg|qs|pc|rs|tr|sv)dy)|[A-Z]{2}DY", column.name)
+    )
     named = {
         unit_of_word(word) for word in words(column.name) if len(word) > 1 and word not in ("time", "timepoint")
     } - {None}

@@ -25,6 +25,7 @@ class Code(StrEnum):
     INVALID_DISTANCES = "invalid-distances"
     DEGREES_AS_PLANE = "degrees-as-plane"
     VERDICT_DEPENDS_ON_DRAW = "verdict-depends-on-draw"
+    UNUSED_GROUPING = "unused-grouping"
     STRATUM_ASSUMED = "stratum-assumed"
     EFFECT_MAY_VARY = "effect-may-vary"
     CARRYOVER = "carryover"

@@ -35,6 +35,16 @@ def columns_of(measured: Measurements, index: Index) -> Columns:
     return tuple(dict.fromkeys(one for name in names for one in with_parents(name)))
 
 
+def _in_table(measured: Measurements, columns: Columns) -> Columns:
+    """Return columns with a time that is split over several replaced by those."""
+    clock, known = measured.design.clock, {column.name for column in measured.design.columns}
+    if clock is None or clock.name in known:
+        return columns
+    return tuple(
+        dict.fromkeys(part for name in columns for part in (name.split(",") if name == clock.name else [name]))
+    )
+
+
 def groupings(measured: Measurements, mean: Mean, covariance: Covariance) -> tuple[Columns, ...]:
     """Return each grouping that has a random term or fixed blocks. A process or a slope adds its cells too."""
     found = []
@@ -47,6 +57,7 @@ def groupings(measured: Measurements, mean: Mean, covariance: Covariance) -> tup
         names = tuple(column.name for column in columns_in(*variables))
         if set(names) <= blocks:
             found.append(names)
+    found = [_in_table(measured, columns) for columns in found]
     return tuple({frozenset(columns): columns for columns in found if columns}.values())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from auditor.analyzers.features import Measurements
 from auditor.analyzers.indexing import index_records
-from auditor.analyzers.strata import Need, crossed_factor, find_needs, numbered
+from auditor.analyzers.strata import Need, crossed_factor, find_needs
 from auditor.analyzers.tested import Tested, find_tested, names_in
 from auditor.arrays import Ints, combine, determines, distinct_pairs, levels, same_groups
 from auditor.design import Covariate, Design, Factor
@@ -200,7 +200,7 @@ def needs_under(measured: Measurements, points: Points, mean: Mean) -> Needs:
             wanted.append(need.unit)
         elif needs.term(need).column:
             ungrouped = need.unit.ungrouped if need.unit else None
-            wanted.append(replace(numbered(need.columns, need.codes), ungrouped=ungrouped))
+            wanted.append(replace(Factor.numbered(need.columns, need.codes), ungrouped=ungrouped))
     measured, points = with_groupings(measured, points, wanted)
     return replace(needs, measured=measured, points=points)
 

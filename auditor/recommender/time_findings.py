@@ -118,6 +118,8 @@ def _repeated(measured: Measurements, repeats: Repeats) -> Finding:
         )
         if design.site and repeats.column == design.site.name:
             advice = "Check first whether subject labels restart in each site."
+        elif not design.subject and any((one.name, one.kind) == (repeats.column, "counter") for one in design.columns):
+            severity, message, advice = "note", f"{opening}, numbered by {column}.", f"{needs}."
         elif repeats.column in (*measured.study.roles.group, *design.variables) and not design.reading.inferred:
             severity, message, advice = "note", f"{opening}, told apart by {column}.", f"{needs}."
         else:

@@ -11,7 +11,7 @@ from auditor.analyzers.distances import Direction
 from auditor.analyzers.distribution import Bin
 from auditor.analyzers.nesting import Levels, Relation
 from auditor.analyzers.participation import Attendance, FollowUp, PlannedVisit
-from auditor.design import Exclusion
+from auditor.design import ColumnSummary, Exclusion
 from auditor.inference.effects import ContrastForecast, Effect, Precision
 from auditor.inference.mistakes import Cost
 from auditor.pipeline import Audit
@@ -59,6 +59,7 @@ def tables(audit: Audit) -> dict[str, pd.DataFrame]:
         "nearest_neighbours": ("space.nearest_neighbour.bins", Bin),
         "directions": ("space.directions", Direction),
         "neighbours": ("adjacency.neighbours", Degree),
+        "columns": ("columns", ColumnSummary),
         "strata": ("strata", Stratum),
         "effects": ("effects", Effect),
         "contrasts": ("contrasts", ContrastForecast),

@@ -4,7 +4,7 @@ import pytest
 
 import auditor
 
-from support import conclusions, described, network, panel, scatter
+from support import conclusions, described, findings, network, panel, scatter
 
 RNG = np.random.default_rng(0)
 VISITS = panel([0, 2, 5, 9], 10)
@@ -55,7 +55,7 @@ def roles(frame):
         (PLACES.assign(lon=PLACES["x"], lat=PLACES["y"]), {"site": "site", "lon": "lon", "lat": "lat"}),
         (
             pd.DataFrame({"plate": list("aabbccddee"), "dye": list("xy") * 5, "second": range(10)}),
-            {"groups": ("plate", "dye")},
+            {"groups": ("plate",)},
         ),
     ],
 )
@@ -66,7 +66,10 @@ def test_roles_come_from_names_and_structure(frame, expected):
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (VISITS.assign(day=RNG.integers(99, size=40)), r"(?s)subject='id', time='\w+'\)\n.*subject='id', time='\w+'"),
+        (
+            VISITS.assign(day=np.tile([0, 30, 31, 32], 10) + np.arange(40) // 4),
+            r"(?s)subject='id', time='\w+'\)\n.*subject='id', time='\w+'",
+        ),
         (PLACES.assign(lon=RNG.random(30), lat=RNG.random(30)), r"(?s)lon='lon', lat='lat'.*x='x', y='y'"),
         (pd.DataFrame({"a": [1.5, 2.5, 1, 2], "sex": list("ffmm")}), "`subject`"),
         (
@@ -90,3 +93,92 @@ def test_init_writes_a_study_that_gives_the_same_audit_and_keeps_edits(tmp_path)
     study.write_text(study.read_text(encoding="utf-8").replace("\nsubject =", "\nsubjct ="), encoding="utf-8")
     with pytest.raises(auditor.AuditorError, match='Did you mean "subject"'):
         described(study)
+
+
+def nested_table(*sizes):
+    """Rows of units with unequal numbers of children, numbered throughout in `a`, `b` and afresh in `k`."""
+    parent = np.repeat(np.arange(len(sizes)), sizes)
+    child = pd.DataFrame({"a": parent + 1, "b": np.arange(len(parent)) + 1})
+    child["k"] = child.groupby("a").cumcount() + 1
+    return child.loc[child.index.repeat(4)].assign(v=lambda f: RNG.normal(size=len(f)))
+
+
+TIERS = nested_table(2, 5, 3, 4, 2, 6, 3, 3, 5, 4, 2, 3)
+NOISE = RNG.normal(size=60).round(3)
+
+
+@pytest.mark.parametrize(
+    ("frame", "expected"),
+    [
+        (TIERS.drop(columns="k"), {"groups": ("a", "b")}),
+        (pd.DataFrame({"B": np.repeat(["I", "II", "III", "IV", "V"], 12), "v": NOISE}), {"groups": ("B",)}),
+        (
+            pd.DataFrame({"id": np.repeat(range(20), 3), "body": np.abs(NOISE), "student": ["yes", "no"] * 30}),
+            {"subject": "id"},
+        ),
+        (pd.DataFrame({"pond": np.repeat(range(20), 3), "age": RNG.integers(20, 70, 60)}), {"site": "pond"}),
+        (pd.DataFrame({"time": 1950 + np.arange(60), "v": NOISE}), {"time": "time"}),
+        (network(12, [0, 1, 2]).rename(columns={"site": "buoy"}), {"site": "buoy", "time": "t", "x": "x", "y": "y"}),
+        (panel(["1999-2000", "2000-2001"]).rename(columns={"t": "winter"}), {"subject": "id", "time": "winter"}),
+        (
+            panel(["baseline_arm_1", "month_6_arm_1"]).set_axis(["record_id", "redcap_event_name"], axis=1),
+            {"subject": "record_id", "time": "redcap_event_name"},
+        ),
+    ],
+)
+def test_structure_decides_whatever_the_names(frame, expected):
+    assert roles(frame) == expected
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"time": np.sort(RNG.integers(3000, size=60)), "status": RNG.integers(2, size=60)}),
+        pd.DataFrame({"area": RNG.integers(1000, 9000, 60), "v": NOISE}),
+        pd.DataFrame({"dose": np.repeat(range(1, 7), 10), "v": NOISE}),
+        pd.DataFrame({"count": np.sort(RNG.poisson(4, 60)), "v": NOISE}),
+    ],
+)
+def test_amounts_get_no_role(frame):
+    with pytest.raises(auditor.AuditorError, match="Cannot tell who"):
+        described(frame)
+
+
+def test_a_refusal_names_the_candidates():
+    with pytest.raises(auditor.AuditorError, match="The labels of “spray” repeat"):
+        described(pd.DataFrame({"spray": np.repeat(list("ABCDEF"), 10), "v": NOISE}))
+
+
+def test_labels_that_start_again_are_nested_and_init_keeps_that(tmp_path):
+    TIERS.drop(columns="b").rename(columns={"a": "school", "k": "class"}).to_csv(tmp_path / "t.csv", index=False)
+    for result in (described(tmp_path / "t.csv"), described(auditor.init(tmp_path / "t.csv", tmp_path / "t.toml"))):
+        assert {factor.column: factor.levels for factor in result.factors} == {"school": 12, "class": 42}
+
+
+def test_a_counter_within_days_is_time_on_two_scales():
+    frame = panel(range(6), 8).rename(columns={"t": "day"}).merge(pd.DataFrame({"beep": range(1, 5)}), how="cross")
+    for result in (described(frame), described(frame, subject="id", time="day,beep")):
+        assert (result.repeats.cells, result.time.gaps.min, result.time.gaps.max) == (0, 1 / 8, 5 / 8)
+        assert ("id", "day") in result.recommendation.groupings
+
+
+def test_an_unused_grouping_is_named_and_condemns_a_model_without_any():
+    frame = TIERS.drop(columns=["a", "k"]).assign(warm=lambda f: np.where(f["b"] % 2, "hot", "cold"), fish=range(168))
+    for declared in ({}, {"subject": "fish", "treatment": "warm"}):
+        assert auditor.audit(frame, model="v ~ warm", **declared).review.standing == "not_defensible"
+    assert "--group b" in findings(described(frame, subject="fish"))["unused-grouping"].advice
+
+
+def test_each_column_is_placed_at_its_level_without_its_values():
+    frame = VISITS.assign(arm=np.where(np.arange(40) // 4 % 2, "secret", "other"), v=NOISE[:40], lab="one")
+    result = described(frame)
+    assert [(c.name, c.kind, c.constant_within, c.role) for c in result.columns] == [
+        ("id", "grouping", None, "subject"),
+        ("t", "time", None, "time"),
+        ("arm", "likely treatment", "id", None),
+        ("v", "measure", None, None),
+        ("lab", "constant", "id", None),
+    ]
+    assert "unused-grouping" not in findings(result)
+    assert "secret" not in result.html()
+    assert "<b>Between</b>" in result.html()

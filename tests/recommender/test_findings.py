@@ -71,7 +71,8 @@ def test_plots_that_may_restart_in_each_site_raise_a_question():
     frame = pd.DataFrame(
         [(s, p, t) for s in "ABCDEF" for p in range(8) for t in range(3)], columns=["site", "plot", "year"]
     )
-    assert "--nested" in findings(described(frame))["labels-reused"].advice
+    assert "--nested" in findings(described(frame, site="site", group="plot", time="year"))["labels-reused"].advice
+    assert described(frame).reading.nested == (("plot", "site"),)
 
 
 def test_degrees_declared_as_a_plane():
