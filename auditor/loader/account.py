@@ -84,24 +84,39 @@ def _unused(design: Design, structure: Structure, role_of: dict[str, str]) -> li
             found.append(
                 Unused(Factor.numbered((one.name,), codes), parent.name if parent else None, one in structure.groupings)
             )
-    if part := _part_of_visits(design, structure, role_of):
+    if part := _part_of_visits(design, structure, role_of) or _numbered_stretches(design, structure, role_of):
         found = [one for one in found if one.factor.name != part.factor.name] + [part]
     return found
 
 
 def _only_describes(one: Profile, design: Design, structure: Structure) -> bool:
     """Say whether a doubtful column is an attribute of the units or of the times."""
-    if design.clock and len(design.clock.values) < len(design) and determines(design.clock.codes, one.codes):
+    clock, doubtful = design.clock, one not in structure.groupings
+    # Where each row has a time of its own, that determines any column, so a sure grouping stands.
+    telling = clock and (len(clock.values) < len(design) or (doubtful and not design.factors))
+    if clock and telling and determines(clock.codes, one.codes):
         return True
-    return one not in structure.groupings and any(
-        determines(unit.codes, one.codes) for unit in design.factors if unit.size < len(design)
-    )
+    return doubtful and any(determines(unit.codes, one.codes) for unit in design.factors if unit.size < len(design))
 
 
 def _parent(one: Profile, design: Design, structure: Structure) -> Factor | None:
     time = design.clock.codes if design.clock else None
     named = (unit for unit in design.factors if unit.name in structure.all)
     return next((unit for unit in named if structure.restarts_in(one, structure.all[unit.name], time)), None)
+
+
+def _numbered_stretches(design: Design, structure: Structure, role_of: dict[str, str]) -> Unused | None:
+    """Find a column that numbers stretches of several rows from one within each level of a unit, as wafers in lots."""
+    parents = [unit for unit in design.factors if unit.name in structure.all and structure.all[unit.name].is_contiguous]
+    if design.clock or not parents:
+        return None
+    parent = max(parents, key=lambda unit: unit.size if unit.size < len(design) else 0)
+    for one in structure.free.values():
+        if one.name in role_of or not (2 < one.levels <= _MOST_ARMS and one.runs == parent.size * one.levels):
+            continue
+        if len(design) >= 2 * one.runs and one.is_numbered and structure.could_label(one):
+            return Unused(Factor.numbered((one.name,), combine(parent.codes, one.codes)), parent.name, sure=False)
+    return None
 
 
 def _part_of_visits(design: Design, structure: Structure, role_of: dict[str, str]) -> Unused | None:

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from auditor.arrays import Floats, Ints, combine, determines, levels, recode
+from auditor.design import FEWEST_LEVELS
 from auditor.errors import InputError
 from auditor.geometry import Locations
 from auditor.loader import names
@@ -166,12 +167,15 @@ class Inference:
     def _could_be_followed(self, one: Profile) -> bool:
         if one.is_yes_or_no or len(self.table) < 1.5 * one.levels or one.holds_years:
             return False
-        return one.values == "text" or one.is_contiguous or one.is_even
+        return one.values == "text" or one.is_contiguous or (one.is_even and one.levels >= FEWEST_LEVELS)
 
     def time(self, unit: Ints | None) -> None:
         """Choose the time."""
         try:
             found = self.times.choose(unit, of_subjects=bool(self.subject))
+            if found is None and unit is None and self.groupings:
+                unit = self._codes(self.groupings[0])
+                found = self.times.choose_shared(unit)
         except Undecided as rivals:
             self._undecided("time column", [{"time": name} for name in rivals.args])
         if found is None:

@@ -10,6 +10,7 @@ from auditor.errors import InputError
 from auditor.loader import names
 from auditor.loader.labels import read_label
 from auditor.loader.numbers import matches
+from auditor.loader.profiles import Profile
 from auditor.loader.structure import Structure
 from auditor.loader.table import Table
 from auditor.loader.times import is_on_two_scales, read_times
@@ -104,6 +105,11 @@ class TimeColumns:
             return (f"{first},{counters[0]}", []) if counters else (first, others)
         return first, others
 
+    def choose_shared(self, groups: Ints) -> tuple[str, list[str]] | None:
+        """Return the one plainly named time that rows share and that changes within some groups, if there is one."""
+        plain = [name for name, rank in self._supported(groups, of_subjects=True).items() if rank == 0]
+        return (plain[0], []) if len(plain) == 1 and self._is_shared(plain[0]) else None
+
     def _supported(self, unit: Ints | None, *, of_subjects: bool) -> dict[str, float]:
         """Return the candidates that change within units or, with no unit, that make a series or a survey's dates."""
         ranked = {name: rank for name, rank in self.ranked.items() if self._is_readable(name, rank)}
@@ -131,8 +137,15 @@ class TimeColumns:
     def _is_shared(self, name: str) -> bool:
         one = self.names.get(name)
         return (
-            one is None or one.values == "date" or one.holds_years or one.is_even or one.levels <= len(self.table) / 10
+            one is None
+            or one.values == "date"
+            or one.holds_years
+            or self._is_repeated_evenly(one)
+            or one.levels <= len(self.table) / 10
         )
+
+    def _is_repeated_evenly(self, one: Profile) -> bool:
+        return one.is_even and len(self.table) >= 3 * one.levels
 
     def _indexes(self, name: str, rank: float, unit: Ints) -> bool:
         """Say whether a column orders a unit's rows, or is a few times that they share, and is no measurement."""
@@ -141,7 +154,7 @@ class TimeColumns:
             return True
         if levels(combine(unit, one.codes)) < _ROWS_TOLD_APART * len(unit) and rank not in (0, 2):
             return False
-        if one.values == "text" or one.is_even:
+        if one.values == "text" or self._is_repeated_evenly(one):
             return True
         order = np.argsort(unit, kind="stable")
         steps = np.diff(one.numbers[one.codes[order]])[np.diff(unit[order]) == 0]

@@ -70,15 +70,18 @@ class Structure:
         if one.holds_years or one.blanks > self.rows / 2:
             return False
         if one.values == "text":
+            if one.holds_codes and one.levels < MANY_LABELS:
+                return one.is_contiguous or self.holds_others(one)
             if one.holds_codes:
-                return True
+                return one.is_contiguous or self.rows >= 2 * one.levels
             many = one.levels >= MANY_LABELS and not describes_others
             return many and ((one.is_contiguous and self.rows >= 2 * one.levels) or self.holds_others(one))
         many = one.levels >= MANY_LABELS
         if one.is_numbered and one.is_even and one.is_in_runs and (one.is_contiguous or describes_others):
             return True
         if not one.is_contiguous:
-            return many and not (describes_others or self.is_counter(one)) and self.holds_others(one)
+            amount = (describes_others and not one.is_numbered) or self.is_counter(one)
+            return many and not amount and self.holds_others(one)
         # A table that is sorted by an amount is contiguous in that too, but amounts seldom count up from one.
         counted = one.is_numbered and np.nanmin(one.numbers) == 1
         if many and counted and (describes_others or one.levels >= 2 * MANY_LABELS):
@@ -88,8 +91,9 @@ class Structure:
     def supports_name(self, one: Profile) -> bool:
         """Say whether a column that is named like a unit has values that could be labels, and are no amounts."""
         if one.values == "text":
+            regular = one.is_contiguous or one.is_even
             short = all(len(text) <= 3 for text in one.sample)
-            return one.levels >= FEWEST_LEVELS or one.holds_codes or short or one.is_contiguous or one.is_even
+            return one.levels >= FEWEST_LEVELS or one.holds_codes or short or (one.levels > 2 and regular)
         if not one.repeats:
             return one.is_numbered or one.has_long_numbers
         if one.is_contiguous or one.is_even or self.holds_others(one):
@@ -112,7 +116,7 @@ class Structure:
     def _may_group(self, one: Profile) -> bool:
         if self.rows < 2 * one.levels or not (one.values == "text" or one.is_in_runs or one.is_even):
             return False
-        if one.blanks > self.rows / 2 or self.is_counter(one):
+        if one.blanks > self.rows / 2 or (self.is_counter(one) and not self._is_a_second_blocking(one)):
             return False
         if one.values == "text":
             return one.levels >= 2 * MANY_LABELS or one.is_contiguous or one.is_even or one.holds_codes
@@ -122,6 +126,16 @@ class Structure:
             return True
         return one.is_numbered and one.levels >= MANY_LABELS and one.is_in_runs and np.nanmin(one.numbers) == 1
 
+    def _is_a_second_blocking(self, one: Profile) -> bool:
+        """Say whether some factor is balanced both against a column and within a grouping, as in a Latin square."""
+        factors = [other for other, _ in self._compared if other is not one and other.levels > 2]
+        return any(
+            other is not group and _is_balanced(other, one) and _is_balanced(other, group)
+            for group in self.groupings
+            if _is_balanced(group, one) and group.levels * one.levels == self.rows
+            for other in factors
+        )
+
     def is_counter(self, one: Profile) -> bool:
         """Say whether a column numbers the rows within something, going up by one from row to row."""
         if one.values != "whole" or not one.is_numbered:
@@ -130,6 +144,11 @@ class Structure:
 
     def holds_others(self, one: Profile) -> bool:
         """Say whether some other column is constant within a column, by more than luck and not as a recoding of it."""
+        # Few rows for each label agree in many columns merely by being alike, and so do rows that lack many values.
+        if (self.rows < 3 * one.levels and not one.is_contiguous) or one.blanks > 2 * np.median(
+            one.counts
+        ) + self.rows / 50:
+            return False
         return any(not self._is_recoding(other, one) for other in self.constant_within(one.codes) if other is not one)
 
     def constant_within(self, codes: Ints) -> list[Profile]:
@@ -178,6 +197,13 @@ class Structure:
             return _thins_out(child, np.bincount(of_child))
         in_stretches = rows.min() > 1 and np.count_nonzero(np.diff(pairs)) + 1 == len(rows)
         return bool(in_stretches and parent.is_contiguous and names.names_a_unit(child.name))
+
+
+def _is_balanced(a: Profile, b: Profile) -> bool:
+    if len(a.codes) % (a.levels * b.levels):
+        return False
+    rows = distinct_pairs(a.codes, b.codes)[2]
+    return len(rows) == a.levels * b.levels and not np.ptp(rows)
 
 
 def _is_named(one: Profile) -> bool:

@@ -182,3 +182,15 @@ def test_each_column_is_placed_at_its_level_without_its_values():
     assert "unused-grouping" not in findings(result)
     assert "secret" not in result.html()
     assert "<b>Between</b>" in result.html()
+
+
+def test_the_rows_of_a_latin_square_and_numbered_stretches_are_asked_about():
+    across, down = np.divmod(np.arange(36), 6)
+    square = pd.DataFrame(
+        {"across": across + 1, "down": down + 1, "drug": np.array(list("ABCDEF"))[(across + down) % 6]}
+    )
+    assert "--group down" in findings(described(square))["unused-grouping"].advice
+    lots = pd.DataFrame(
+        {"lot": np.repeat(range(1, 7), 9), "slice": np.tile(np.repeat([1, 2, 3], 3), 6), "v": NOISE[:54]}
+    )
+    assert "--nested slice:lot" in findings(described(lots))["unused-grouping"].advice
