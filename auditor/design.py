@@ -268,7 +268,7 @@ class Design:
     @property
     def unit_noun(self) -> str:
         """The word for a unit in prose."""
-        return "subject" if self.subject else "site" if self.site else "series"
+        return self.unit_index if self.subject or self.site else "series"
 
     @property
     def unit_index(self) -> str:

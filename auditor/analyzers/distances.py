@@ -94,9 +94,10 @@ def spacing(design: Design, space: Space, *, show_labels: bool) -> Spacing:
     if kind == "rescaled" and suspect.mean() > 0.5:
         suspect = ~suspect
     extent = np.linalg.svd(locations.flat - locations.flat.mean(axis=0), compute_uv=False)
+    measured_as: Literal["great_circle", "planar"] = "great_circle" if locations.geographic else "planar"
     return Spacing(
         unit=space.unit,
-        metric="given" if given else "great_circle" if locations.geographic else "planar",
+        metric="given" if given else measured_as,
         locations=len(locations),
         distances=pair_distances(locations) if several else None,
         nearest_neighbour=nearest,

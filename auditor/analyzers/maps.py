@@ -40,7 +40,9 @@ def layout_map(design: Design, space: Space, *, identify: bool) -> Map:
     assert design.site is not None
     flat = space.locations.flat - space.locations.flat.min(axis=0)
     private = design.personal_sites and not identify
-    side = PRIVATE if private else CROWDED if len(flat) > CROWDED_POINTS else FINE
+    side = CROWDED if len(flat) > CROWDED_POINTS else FINE
+    if private:
+        side = PRIVATE
     cell = float(flat.max()) / side or 1.0
     east, north = np.minimum(flat / cell, side - 1).astype(np.int32).T
 

@@ -126,6 +126,7 @@ def _counts_up(inner: Ints, outer: Ints) -> bool:
 def factor_levels(design: Design, related: tuple[Relation, ...]) -> tuple[Levels, ...]:
     """Describe each factor, counting distinct coordinates as sites where there is no site column."""
     described = []
+    roles: dict[Factor | None, Literal["subject", "site"]] = {design.site: "site", design.subject: "subject"}
     for factor in filter(None, (design.subject, design.site, *design.groups)):
         rows, arm, clock = design.rows_per(factor.codes), design.treatment, design.clock
         per_arm = None
@@ -136,7 +137,7 @@ def factor_levels(design: Design, related: tuple[Relation, ...]) -> tuple[Levels
         described.append(
             Levels(
                 column=factor.name,
-                role="subject" if factor is design.subject else "site" if factor is design.site else "group",
+                role=roles.get(factor, "group"),
                 levels=factor.size,
                 rows=spread(rows),
                 replicated=int((rows > 1).sum()),

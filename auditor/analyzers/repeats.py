@@ -13,6 +13,7 @@ from auditor.design import Design, Factor
 RESOLVED_SHARE = 0.9
 # A column with a new label in over half of the repeated rows names or measures rows; it is no factor.
 FACTOR_LEVEL_SHARE = 0.5
+_FACTORS_PAIRED = 4
 
 
 @dataclass(frozen=True)
@@ -52,29 +53,37 @@ def repeats(design: Design, visits: Visits, *, outcome_hidden: bool) -> Repeats:
 
     others = list(design.other_columns(tied))
     declared = [*design.factors, *filter(None, [design.treatment])]
-    identity, resolving = cell, []
+    identity, resolving, splitting = cell, [], []
     for rank, factor in enumerate([*declared, *others]):
         codes = factor.codes[tied] if rank < len(declared) else factor.codes
         split = combine(cell, codes)
         if levels(identity) < len(cell) and levels(split) > levels(cell):
             identity = combine(identity, codes)
-        if levels(split) - levels(cell) >= RESOLVED_SHARE * extra and (
-            rank < len(declared) or _is_factor(factor, codes, int(size.max()))
-        ):
-            resolving.append((rank >= len(declared), -levels(split), factor.size, rank, factor.name))
+        if levels(split) > levels(cell) and (rank < len(declared) or _is_factor(factor, codes, int(size.max()))):
+            splitting.append((factor.name, split))
+            if levels(split) - levels(cell) >= RESOLVED_SHARE * extra:
+                resolving.append((rank >= len(declared), -levels(split), factor.size, rank, factor.name))
     comparable = bool(others) and not outcome_hidden
     copies = rows - len(representatives(identity)) if comparable else 0
-    column = min(resolving)[-1] if resolving else None
+    column = min(resolving)[-1] if resolving else _chief_of_two(splitting, levels(cell) + RESOLVED_SHARE * extra)
+    kind: Literal["copies", "replicates"] = "copies" if copies == extra else "replicates"
     return Repeats(
         cells=levels(cell),
         extra_rows=extra,
         largest=int(size.max()),
         units=int(affected.sum()),
-        kind="factor" if column else "copies" if copies == extra else "replicates",
+        kind="factor" if column else kind,
         column=column,
         copies=copies,
         rows=design.first_rows(tied),
     )
+
+
+def _chief_of_two(splitting: list[tuple[str, Ints]], enough: float) -> str | None:
+    """Return the factor that splits the cells most, if with one other it tells their rows apart."""
+    ordered = sorted(splitting, key=lambda pair: -levels(pair[1]))[:_FACTORS_PAIRED]
+    paired = (name for name, split in ordered for _, other in ordered if levels(combine(split, other)) >= enough)
+    return next(paired, None)
 
 
 def _is_factor(factor: Factor, codes: Ints, largest: int) -> bool:

@@ -183,7 +183,11 @@ class _Finder:
         if not self.tested.numbers.intersection(varying):
             replicated = self._has_several_rows(cells) and levels(cells) > levels(codes)
             return Need("cells", unit, varying, cells, (term,), optional) if replicated else None
-        if len(varying) == 1 and self._can_have_slopes(unit, cells):
+        # The slopes of what is followed take in those of its parts, and a stretch of time has no trend of its own.
+        part = varying == (self.time,) and (
+            contains(self.design.unit, unit) or determines(self.tested.columns[varying[0]], unit.codes)
+        )
+        if len(varying) == 1 and not part and self._can_have_slopes(unit, cells):
             return Need("slope", unit, varying, unit.codes, (term,), optional)
         return None
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from auditor.arrays import Ints, combine, determines, levels, same_groups
 from auditor.design import ColumnKind, ColumnSummary, Design, Factor, Unused
 from auditor.loader import names
@@ -65,6 +67,8 @@ def _kind(one: Profile, role: str | None, structure: Structure, *, grouping: boo
         return "likely treatment"
     if one.values == "text" or role == "treatment":
         return "factor" if one.repeats else "identifier"
+    if one.values == "whole" and one.levels == structure.rows and (np.diff(one.numbers[one.codes]) > 0).all():
+        return "identifier"
     if role is None and structure.is_counter(one):
         return "counter"
     return "measure"

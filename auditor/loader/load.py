@@ -171,6 +171,9 @@ def _respelt(study: Study, table: Table, places: Table) -> Study:
     times, unit = time_columns(table, study.roles.time or ""), spelt.get("subject") or spelt.get("site")
     if is_on_two_scales(table, times):
         groups.append(":".join(filter(None, (unit, table[times[0]].name))))
+        if not spelt.get("subject"):
+            # Sites share their years, as subjects do not share their days.
+            groups.append(table[times[0]].name)
     assigned = assigned_units(table, study)
     groups += filter(None, assigned.values())
     groups += [name for pair in nestings(table, study) for name in reversed(pair)]

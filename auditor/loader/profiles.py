@@ -114,6 +114,11 @@ class Profile:
         usual = np.median(self.counts)
         return bool(usual > 1 and (np.abs(self.counts - usual) <= 0.15 * usual).mean() >= 0.75)
 
+    @property
+    def is_balanced(self) -> bool:
+        """Whether all values have the same number of rows, give or take one."""
+        return bool(np.ptp(self.counts) <= 1)
+
     @cached_property
     def numbers(self) -> Floats:
         """Its distinct values as numbers, and NaN where they are none."""

@@ -119,8 +119,8 @@ class Structure:
         if one.blanks > self.rows / 2 or (self.is_counter(one) and not self._is_a_second_blocking(one)):
             return False
         if one.values == "text":
-            return one.levels >= 2 * MANY_LABELS or one.is_contiguous or one.is_even or one.holds_codes
-        if (one.is_numbered and np.ptp(one.counts) <= 1) or (
+            return one.levels >= 2 * MANY_LABELS or one.is_contiguous or one.is_balanced or one.holds_codes
+        if (one.is_numbered and one.is_balanced) or (
             one.has_long_numbers and one.is_contiguous and one.numbers.min() >= 1000
         ):
             return True

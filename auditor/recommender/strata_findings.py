@@ -129,6 +129,8 @@ def omission_findings(rates: FalsePositives, *, declared: bool) -> Iterator[Find
     for omission in omissions:
         worst = rates.worst(scenarios[omission]) if omission in scenarios else None
         unmeasured = worst is None or scenarios[omission].on_subset
+        if omission and not (declared or needs.tested.terms):
+            continue
         if omission and lacks_treated_unit(omission, needs, model):
             graded["problem"].append(omission)
         elif (worst and worst[1].rate > TOLERATED_RATE) or (unmeasured and omission and omission.need):

@@ -194,3 +194,18 @@ def test_the_rows_of_a_latin_square_and_numbered_stretches_are_asked_about():
         {"lot": np.repeat(range(1, 7), 9), "slice": np.tile(np.repeat([1, 2, 3], 3), 6), "v": NOISE[:54]}
     )
     assert "--nested slice:lot" in findings(described(lots))["unused-grouping"].advice
+
+
+def test_an_adam_table_takes_its_complete_date_and_blames_the_parameter_for_repeats():
+    frame = panel(["2020-01-06", "2020-02-03", "2020-03-02"]).set_axis(["USUBJID", "ADT"], axis=1)
+    frame = frame.merge(pd.DataFrame({"PARAMCD": ["ALT", "ALT", "AST", "AST"], "DTYPE": ["", "LOCF"] * 2}), how="cross")
+    frame.insert(1, "LBDTC", frame["ADT"].where(frame["DTYPE"] == "", ""))
+    result = described(frame)
+    assert (result.roles.time, result.counts.rows_excluded, result.repeats.column) == ("ADT", 0, "PARAMCD")
+
+
+def test_a_plain_table_stays_quiet():
+    frame = pd.DataFrame(
+        {"id": range(60), "v": NOISE, "race": RNG.choice(list("vwxyz"), 60), "pain": RNG.integers(1, 11, 60)}
+    )
+    assert described(frame, mean="1", subject="id").findings == ()
