@@ -18,6 +18,7 @@ from auditor.keywords import Options, Pathish, documented
 from auditor.loader.load import Loaded, load
 from auditor.pipeline import Audit, AuditedDesign, Progress, no_progress, run
 from auditor.planning.draws import OTHER_DRAWS, with_draws
+from auditor.planning.sample_size import with_power
 from auditor.report import stored, terminal
 from auditor.report.files import check_targets, write_all
 from auditor.report.script_files import check_nothing_is_lost, is_script, script_files
@@ -178,7 +179,7 @@ def audit(source: Any, *, progress: Progress = no_progress, **options: Unpack[Op
     progress("Reading")
     loaded = load(study, frame)
     audited = run(loaded.design, loaded.study, progress)
-    found = audited.audit
+    found = with_power(audited.audit, audited)
     if (plan := study.source.plan) and plan.random:
         progress("Trying other draws")
         others = (

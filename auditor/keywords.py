@@ -57,6 +57,15 @@ class Options(TypedDict, total=False):
     mean: str | None
     contrast: Names | None
     truth: str | None
+    effect: str | float | Sequence[str | float] | None
+    alpha: float | None
+    sides: Literal[1, 2] | None
+    power: float | None
+    solve: str | None
+    sd: float | None
+    icc: float | None
+    cac: float | None
+    iac: float | None
     family: Family | None
     prevalence: float | None
     mean_count: float | None

@@ -44,6 +44,8 @@ def make_study(settings: Mapping[str, Any]) -> Study:
             except msgspec.ValidationError as error:
                 shown = "The plan is not valid" if key == "plan" else f"--{key.replace('_', '-')} cannot be {value!r}"
                 raise OptionError(f"{shown}. {str(error).replace('`$.', '`')}.") from error
+    if "model" in checked and checked.keys() & {"sd", "icc", "iac"}:
+        raise OptionError("--sd, --icc, --cac and --iac stand in for --model. Give one or the other.")
     return Study().with_options(**_with_family_of_model(checked))
 
 

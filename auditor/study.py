@@ -14,7 +14,7 @@ Fitter = Literal["lme4", "nlme", "glmmTMB", "mmrm", "mgcv", "pymc", "sas"]
 ROLES = ("subject", "site", "time", "x", "y", "lon", "lat", "group")
 FILES = ("table", "adjacency", "distances", "sites")
 EACH_ROW = "each-row"
-PANELS = ("Roles", "Time", "Space", "Reading", "Model", "Report")
+PANELS = ("Roles", "Time", "Space", "Reading", "Model", "Power", "Report")
 
 
 def _option(panel: str, metavar: str, text: str, default: Any = None) -> Any:
@@ -87,11 +87,27 @@ class Analysis:
     mean: str | None = _option("Model", "FORMULA", "The fixed effects, such as 'arm * factor(week) + baseline'.")
     contrast: tuple[str, ...] = _option("Model", "TEXT", "A comparison, such as 'arm at week=24'. Repeatable.", ())
     truth: str | None = _option("Model", "TEXT", "The covariance that is really there, for false-positive rates.")
+    effect: tuple[str, ...] = _option(
+        "Power", "SIZE", "The size of each contrast, or a factor's means such as 0,0.5,1. Repeatable.", ()
+    )
+    alpha: float | None = _option("Power", "P", "The level of the test; 0.05 by default.")
+    sides: float | None = _option("Power", "1|2", "Whether the test is one- or two-sided; 2 by default.")
+    power: float | None = _option("Power", "P", "The power that is wanted; 0.8 by default.")
+    solve: str | None = _option("Power", "COL", "Find the fewest levels of this grouping that reach the power.")
+    sd: float | None = _option("Power", "SD", "The outcome's total standard deviation, in place of a model.")
+    icc: float | None = _option("Power", "P", "The correlation within a site at one time.")
+    cac: float | None = _option("Power", "P", "The share of that which lasts between times; 1 by default.")
+    iac: float | None = _option("Power", "P", "The correlation within a subject, given the site; 0 by default.")
     family: Family = _option("Model", "NAME", "gaussian (the default), binary or count.", "gaussian")
     prevalence: float | None = _option("Model", "P", "The assumed mean of a binary outcome; 0.5 by default.")
     mean_count: float | None = _option("Model", "MEAN", "The assumed mean count of a row; 5 by default.")
     fitter: Fitter | None = _option("Model", "NAME", "lme4, nlme, glmmTMB, mmrm, mgcv, pymc or sas.")
     no_forecast: bool = _option("Model", "", "Describe and recommend by rule only.", False)
+
+    @property
+    def has_correlations(self) -> bool:
+        """Whether the covariance is given as a standard deviation and correlations."""
+        return any(value is not None for value in (self.sd, self.icc, self.iac))
 
 
 @dataclass(frozen=True)
@@ -131,6 +147,19 @@ class Study:
             "--wide gives the times and outcomes; leave out --time and --outcome.": source.wide
             and (roles.time or roles.outcome),
             "--truth needs a forecast; leave out --no-forecast.": analysis.truth and analysis.no_forecast,
+            "--alpha must lie between 0 and 0.5.": analysis.alpha is not None and not 1e-12 <= analysis.alpha < 0.5,
+            "--power must lie between 0.5 and 1.": analysis.power is not None and not 0.5 <= analysis.power <= 0.9999,
+            "--sides is 1 or 2.": analysis.sides not in (None, 1, 2),
+            "--sd must be a positive number.": analysis.sd is not None and not 1e-12 < analysis.sd < 1e12,
+            "--icc and --iac must be at least 0 and under 1.": not all(
+                0 <= (value or 0) < 1 for value in (analysis.icc, analysis.iac)
+            ),
+            "--cac must lie between 0 and 1.": not 0 <= (analysis.cac or 0) <= 1,
+            "--cac needs --icc.": analysis.cac is not None and analysis.icc is None,
+            "Give one --effect for each --contrast.": analysis.effect
+            and len(analysis.effect) != len(analysis.contrast),
+            "--solve needs a --contrast and its --effect.": analysis.solve and not analysis.effect,
+            "--effect needs a forecast; leave out --no-forecast.": analysis.effect and analysis.no_forecast,
             "--window needs --schedule.": source.window is not None and not source.schedule,
             "--window cannot be negative.": source.window is not None and not source.window >= 0,
             "--prevalence and --trials need --family binary.": not binary

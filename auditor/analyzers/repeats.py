@@ -60,7 +60,8 @@ def repeats(design: Design, visits: Visits, *, outcome_hidden: bool) -> Repeats:
         if levels(identity) < len(cell) and levels(split) > levels(cell):
             identity = combine(identity, codes)
         if levels(split) > levels(cell) and (rank < len(declared) or _is_factor(factor, codes, int(size.max()))):
-            splitting.append((factor.name, split))
+            # A column that is blank in some rows flags them, and names nothing.
+            splitting.insert(len(splitting) if "" in factor.labels else 0, (factor.name, split))
             if levels(split) - levels(cell) >= RESOLVED_SHARE * extra:
                 resolving.append((rank >= len(declared), -levels(split), factor.size, rank, factor.name))
     comparable = bool(others) and not outcome_hidden

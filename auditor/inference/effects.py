@@ -59,6 +59,11 @@ class ContrastForecast:
         Satterthwaite's degrees of freedom, or None as for an effect.
     false_positive_rate, false_positive_cause
         As for an effect.
+    effect, power, detectable
+        Its declared size, the power at that size, and the smallest size that has the wanted power. They are given
+        only where every value of the model is declared.
+    needed, needed_note
+        The fewest levels of the solved grouping that give the wanted power, and that in words, or why there are none.
     """
 
     contrast: str
@@ -68,6 +73,11 @@ class ContrastForecast:
     df: float | None
     false_positive_rate: float | None = None
     false_positive_cause: str | None = None
+    effect: tuple[float, ...] | None = None
+    power: float | None = None
+    detectable: float | None = None
+    needed: int | None = None
+    needed_note: str | None = None
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,17 @@ def mean_columns(study: Study) -> list[str]:
     return [column.name for column in (statement_of(study).mean or Mean()).columns]
 
 
+def model_groupings(study: Study) -> list[set[str]]:
+    """Return the columns of each grouping of the stated model and truth, in lower case."""
+    found: list[set[str]] = []
+    for text in filter(None, (study.analysis.model, study.analysis.truth)):
+        statement = read_statement(text, None)
+        found += [{name.casefold() for name in part.by} for part in statement.random]
+        specs = (spec for term in statement.terms or () for spec in term.specs)
+        found += [{part.strip(" `").casefold() for part in spec.by.split(":")} for spec in specs if spec.by]
+    return found
+
+
 def names_columns(study: Study) -> bool:
     """Say whether the model or the mean names columns, which is then enough to run."""
     statement = statement_of(study)

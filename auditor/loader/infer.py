@@ -15,6 +15,7 @@ from auditor.design import FEWEST_LEVELS
 from auditor.errors import InputError
 from auditor.geometry import Locations
 from auditor.loader import names
+from auditor.loader.binding import model_groupings
 from auditor.loader.infer_time import TimeColumns, Undecided, agree
 from auditor.loader.numbers import parse_numbers
 from auditor.loader.profiles import REPEATS, Profile
@@ -97,11 +98,16 @@ class Inference:
         for child in sure:
             free = (one for one in sure if one.name not in self.parents and one.name != child.name)
             parent = next((one for one in free if structure.restarts_in(child, one, self._likely_time)), None)
-            if parent and child.name not in self.parents.values():
+            if parent and child.name not in self.parents.values() and not self._is_crossed_by_model(child, parent):
                 self.parents[child.name] = parent.name
             if len(self.table) >= REPEATS * levels(self._codes(child)):
                 kept.append(child)
         return kept
+
+    def _is_crossed_by_model(self, child: Profile, parent: Profile) -> bool:
+        """Say whether the stated model groups by a column without its parent. Nesting it would change that model."""
+        groupings = model_groupings(self.study)
+        return any(child.name.casefold() in one and parent.name.casefold() not in one for one in groupings)
 
     def units(self) -> Ints | None:
         """Choose the subject and the site. Return the codes of what is followed, if anything repeats."""

@@ -13,6 +13,7 @@ from auditor.errors import AuditorError, InputError, OptionError
 from auditor.loader.account import with_columns_accounted
 from auditor.loader.binding import Binder, mean_columns, names_columns, stated_columns, with_outcome_and_size
 from auditor.loader.build import Builder
+from auditor.loader.correlations import with_model_from_correlations
 from auditor.loader.factors import assigned_units, grouping_columns, nestings
 from auditor.loader.formats import content_hash, frame_table, open_table
 from auditor.loader.geometries import polygons_of, with_coordinates
@@ -109,6 +110,7 @@ def _build(table: Table, rows: RowFilter, study: Study, *, inferred: bool) -> Lo
     register, study = _register(study)
     study = _respelt(study, table, table if register is None else register)
     _check_roles(study)
+    study = with_model_from_correlations(study)
     binding, study = Binder(rows.table, study).bind()
     used = dict.fromkeys([*_columns(study, table), *binding.variables])
     digest = table.sha256 or content_hash([table[name] for name in used if table.find(name)])

@@ -190,13 +190,23 @@ class Structure:
             # A unit that moves is seldom in two parents at once, and labels that restart usually are.
             if levels(combine(child.codes, time)) > 0.8 * self.rows:
                 return False
-            return child.levels > parent.levels and not self.constant_within(child.codes)[1:]
+            return _is_inner(child, parent) and all(one is child for one in self.constant_within(child.codes))
         if child.values != "whole" and not child.holds_codes:
             return False
         if len(rows) < child.levels * parent.levels:
             return _thins_out(child, np.bincount(of_child))
         in_stretches = rows.min() > 1 and np.count_nonzero(np.diff(pairs)) + 1 == len(rows)
         return bool(in_stretches and parent.is_contiguous and names.names_a_unit(child.name))
+
+
+def _is_inner(child: Profile, parent: Profile) -> bool:
+    """Say which of two crossed columns would restart: a subject, else the one that the rows are sorted by last."""
+    subjects = [names.naming_rank(one.name, [*names.SUBJECT_WORDS, "id"]) is not None for one in (child, parent)]
+    if subjects[0] != subjects[1]:
+        return subjects[0]
+    if child.is_in_runs or parent.is_in_runs:
+        return child.runs / child.levels > parent.runs / parent.levels
+    return child.levels > parent.levels
 
 
 def _is_balanced(a: Profile, b: Profile) -> bool:

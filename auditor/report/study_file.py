@@ -9,7 +9,7 @@ from auditor.settings import NOT_FROM_FILES
 from auditor.study import FILES, OPTIONS, Study
 from auditor.version import STUDY_VERSION
 
-_BLANKS = {"": "true", "TIME": "3", "P": "0.5", "MEAN": "5"}
+_BLANKS = {"": "true", "TIME": "3", "P": "0.5", "MEAN": "5", "SD": "1", "1|2": "2"}
 
 
 def study_text(study: Study, notes: tuple[str, ...], folder: Path) -> str:

@@ -7,6 +7,7 @@ from auditor.pipeline import Audit
 from auditor.planning.comparison import Comparison
 from auditor.recommender.explain import decay_words
 from auditor.recommender.findings import Finding
+from auditor.report.filters import power_words
 from auditor.wording import number, percent, sentence
 from auditor.worked_matrix import covariance_matrix, listed_points, valued
 
@@ -66,7 +67,10 @@ def summary(audit: Audit) -> str:
     if audit.mean:
         lines.append(f"Mean        {audit.mean}")
     lines += [f"Test        {effect_words(effect)}" for effect in audit.effects if effect.tested][:TESTS_SHOWN]
-    lines += [f"Contrast    {contrast_words(contrast)}" for contrast in audit.contrasts]
+    for contrast in audit.contrasts:
+        lines.append(f"Contrast    {contrast_words(contrast)}")
+        if words := power_words(contrast, audit.provenance.settings):
+            lines.append(f"Power       {words}")
     if review := audit.review:
         lines.append(
             f"Review      {sentence(review.standing.replace('_', ' '))}. {review.consequence or review.conclusion}"

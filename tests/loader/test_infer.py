@@ -209,3 +209,13 @@ def test_a_plain_table_stays_quiet():
         {"id": range(60), "v": NOISE, "race": RNG.choice(list("vwxyz"), 60), "pain": RNG.integers(1, 11, 60)}
     )
     assert described(frame, mean="1", subject="id").findings == ()
+
+
+@pytest.mark.parametrize(("child", "people"), [("person", 4), ("person", 20), ("id", 4)])
+def test_people_restart_within_clusters_but_a_stated_model_keeps_its_own_groups(child, people):
+    rows = [(c + 1, t, p + 1) for c in range(8) for t in range(3) for p in range(people)]
+    frame = pd.DataFrame(rows, columns=["cluster", "period", child])
+    assert described(frame).reading.nested == ((child, "cluster"),)
+    assert described(frame, model=f"(1 | cluster / {child})").reading.nested == ((child, "cluster"),)
+    as_written = described(frame, model=f"(1 | cluster) + (1 | {child})")
+    assert (as_written.counts.subjects, findings(as_written)["labels-reused"].severity) == (people, "problem")
