@@ -53,7 +53,7 @@ def repeats(design: Design, visits: Visits, *, outcome_hidden: bool) -> Repeats:
 
     others = list(design.other_columns(tied))
     declared = [*design.factors, *filter(None, [design.treatment])]
-    identity, resolving, splitting = cell, [], []
+    identity, resolving, splitting = cell, [], list[tuple[str, Ints]]()
     for rank, factor in enumerate([*declared, *others]):
         codes = factor.codes[tied] if rank < len(declared) else factor.codes
         split = combine(cell, codes)

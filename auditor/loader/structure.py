@@ -61,7 +61,7 @@ class Structure:
             return self.supports_name(one)
         if (
             names.names_a_key(one.name)
-            and (one.levels >= FEWEST_LEVELS or one.is_contiguous)
+            and (one.levels >= FEWEST_LEVELS or one.is_contiguous or one.is_balanced)
             and self.supports_name(one)
         ):
             return True
@@ -91,6 +91,8 @@ class Structure:
     def supports_name(self, one: Profile) -> bool:
         """Say whether a column that is named like a unit has values that could be labels, and are no amounts."""
         if one.values == "text":
+            if not one.repeats:
+                return True
             regular = one.is_contiguous or one.is_even
             short = all(len(text) <= 3 for text in one.sample)
             return one.levels >= FEWEST_LEVELS or one.holds_codes or short or (one.levels > 2 and regular)
