@@ -44,7 +44,8 @@ class _Fit:
         if n:
             self.start.append(start if n == 1 else f"rep({start}, {n})")
         for i in range(n):
-            self.map.append("NA" if fixed else str(first + (0 if tied else i)))
+            position = first if tied else first + i
+            self.map.append("NA" if fixed else str(position))
         return f"theta[[{first}]]"
 
     def add(self, term: Term) -> None:

@@ -32,7 +32,8 @@ def write(job: Job, covariance: Covariance) -> Code:
     require(min(counts, default=2) > 1, "needs two levels for a random effect")
     require(not gaussian or max(counts, default=0) < rows, "stops on a grouping with one row in each level")
     arguments = [formula(job, bars), "data = d" if gaussian else f"data = d, family = {R_FAMILIES[job.family]}"]
-    function = ("lm" if gaussian else "glm") + ("er" if bars else "")
+    plain, mixed = ("lm", "lmer") if gaussian else ("glm", "glmer")
+    function = mixed if bars else plain
     # lme4 refuses as many random effects as rows, even where the audit says that they are identifiable.
     options = (
         ['check.nobs.vs.nRE = "warning"']

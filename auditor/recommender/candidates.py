@@ -103,7 +103,9 @@ def candidates(
     listed = []
     for one in sorted(rulings, key=lambda o: not o.term.correlated):
         term = one.term
-        standing: Standing = "recommended" if term.label in chosen else "alternative" if one.supported else "ruled_out"
+        standing: Standing = "alternative" if one.supported else "ruled_out"
+        if term.label in chosen:
+            standing = "recommended"
         candidate = Candidate(
             structure=term.name,
             column=term.column,

@@ -64,7 +64,8 @@ class Simplifier:
                 within = "ar1" if time.on_grid else "ou"
                 return self.assemble(rest, "period", "site", within), "correlation that depends on distance"
             return self.assemble(rest, "spatial", "site", "period"), "the change of the spatial effect over time"
-        restored = [self.own if serial else "site", "residual"] if culprit.correlated else []
+        unit = self.own if serial else "site"
+        restored = [unit, "residual"] if culprit.correlated else []
         return self.assemble(rest, *restored), f"the {culprit.title}"
 
     def _without_general_term(self, rest: Covariance, term: Term) -> tuple[Covariance, str]:
