@@ -4,7 +4,7 @@ import html
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
@@ -16,9 +16,9 @@ from auditor.errors import AuditorError, InputError, OptionError, nearest, warn
 from auditor.fitters.scripts import SUFFIXES
 from auditor.keywords import Options, Pathish, documented
 from auditor.loader.load import Loaded, load
+from auditor.loader.planned import drawn_table
 from auditor.pipeline import Audit, AuditedDesign, Progress, no_progress, run
-from auditor.planning.draws import OTHER_DRAWS, with_draws
-from auditor.planning.sample_size import with_power
+from auditor.planning.power import with_power
 from auditor.report import stored, terminal
 from auditor.report.files import check_targets, write_all
 from auditor.report.script_files import check_nothing_is_lost, is_script, script_files
@@ -119,11 +119,11 @@ class Result(Audit, Document):
 
     def _files(self, path: Path, page: Callable[[], str]) -> dict[Path, bytes]:
         if path.suffix.lower() == ".csv":
-            if not self.loaded or self.loaded.implied is None:
+            if not (self.loaded and self.study.source.plan):
                 raise OptionError(
                     "Only a plan is written as CSV. For a table's analysis file, write a script with --outcome."
                 )
-            return {path: to_csv(self.loaded.implied)}
+            return {path: to_csv(drawn_table(self.study).written_out())}
         if not is_script(path):
             return super()._files(path, page)
         if not (self.audited and self.loaded):
@@ -179,13 +179,7 @@ def audit(source: Any, *, progress: Progress = no_progress, **options: Unpack[Op
     progress("Reading")
     loaded = load(study, frame)
     audited = run(loaded.design, loaded.study, progress)
-    found = with_power(audited.audit, audited)
-    if (plan := study.source.plan) and plan.random:
-        progress("Trying other draws")
-        others = (
-            load(study.with_options(plan=replace(plan, seed=plan.seed + i + 1))).design for i in range(OTHER_DRAWS)
-        )
-        found = with_draws(found, audited.model.mean, loaded.study, others)
+    found = with_power(audited)
     return Result(**vars(found), study=loaded.study, inputs=inputs, audited=audited, loaded=loaded)
 
 

@@ -1,7 +1,7 @@
 """The Python face of planning: compare designs, and improve one."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Unpack, get_args
@@ -61,11 +61,6 @@ class Suggested(Compared):
         return {path: to_csv(self.table)} if path.suffix.lower() == ".csv" else super()._files(path, page)
 
 
-def _refuse_power(options: Mapping[str, Any]) -> None:
-    if options.get("effect") not in (None, [], ()):
-        raise OptionError("Power is worked out by report. Leave out --effect here.")
-
-
 def _choice(value: str | None, choices: Any, option: str) -> Any:
     if value is not None and value not in get_args(choices):
         raise OptionError(f'{option} cannot be "{value}". Choose from: {", ".join(get_args(choices))}.')
@@ -85,7 +80,7 @@ def compare(
     Parameters
     ----------
     aim
-        ``covariance``, ``mean``, ``trend`` or ``treatment``. Without it no design is chosen.
+        ``covariance``, ``mean``, ``trend``, ``treatment``, or the first ``contrast``. Without it no design is chosen.
     names
         What to call the designs; by default their file names.
     **options
@@ -96,7 +91,6 @@ def compare(
     _choice(aim, Aim, "--aim")
     progress("Reading")
     resolved = [resolve(source, options) for source in sources]
-    _refuse_power(options)
     plans = [load(study, frame) if study.source.plan else None for study, frame, _ in resolved]
     loaded = []
     for (study, frame, _), own in zip(resolved, plans, strict=True):
@@ -136,9 +130,9 @@ def suggest(
     add
         The budget. Without it, additions go on until the model is estimable.
     by
-        ``visits``, ``sites``, ``revisits`` or ``subjects``; by default, what the model needs.
+        ``visits``, ``years``, ``sites``, ``revisits`` or ``subjects``; by default, what the model needs.
     aim
-        ``covariance`` (the default), ``mean``, ``trend`` or ``treatment``.
+        ``covariance`` (the default), ``mean``, ``trend``, ``treatment``, or the first ``contrast``.
     times, candidates
         The allowed times, and a file of allowed locations.
     """
@@ -146,7 +140,6 @@ def suggest(
     if add is None and goal != "covariance":
         raise OptionError(f"--aim {goal} needs a budget. Give one with --add.")
     study, frame, inputs = resolve(source, options)
-    _refuse_power(options)
     if study.analysis.no_forecast:
         raise OptionError("Suggestions rest on forecasts; leave out --no-forecast.")
     progress("Reading")

@@ -179,3 +179,17 @@ def components(n: int, a: Ints, b: Ints) -> Ints:
 def triangle_of(matrix: Floats) -> Floats:
     """Return R in the QR decomposition of a matrix."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def ranks_within(groups: Ints, order: Array | None = None) -> Ints:
+    """Number the elements of each group from zero, by some order or else as they stand.
+
+    Examples
+    --------
+    >>> ranks_within(np.array([1, 0, 1]), np.array([9, 5, 2])).tolist()
+    [1, 0, 0]
+    """
+    by_group = np.argsort(groups, kind="stable") if order is None else np.lexsort((order, groups))
+    ranks = np.empty(len(groups), dtype=np.int64)
+    ranks[by_group] = np.arange(len(groups)) - np.searchsorted(groups[by_group], groups[by_group])
+    return ranks

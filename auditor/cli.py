@@ -27,7 +27,7 @@ Command = Callable[..., None]
 Source = Annotated[
     str, typer.Argument(metavar="TABLE_OR_STUDY.toml", help="A table, a study file, or - for standard input.")
 ]
-Goal = Annotated[str | None, typer.Option(metavar="GOAL", help="covariance, mean, trend or treatment.")]
+Goal = Annotated[str | None, typer.Option(metavar="GOAL", help="covariance, mean, trend, treatment or contrast.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace a script and its table even if they were edited.")
 ]
@@ -228,10 +228,10 @@ def suggest(
     add: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="How many visit times, sites, revisits or subjects. Without it: until estimable."
+            metavar="N", help="How many visit times, years, sites, revisits or subjects. Without it: until estimable."
         ),
     ] = None,
-    by: Annotated[str | None, typer.Option(metavar="KIND", help="visits, sites, revisits or subjects.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="KIND", help="visits, years, sites, revisits or subjects.")] = None,
     aim: Goal = None,
     times: Annotated[str | None, typer.Option(metavar="T,...", help="The times that may be added.")] = None,
     candidates: Annotated[str | None, typer.Option(metavar="FILE", help="The locations that may be added.")] = None,

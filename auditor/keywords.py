@@ -58,17 +58,26 @@ class Options(TypedDict, total=False):
     contrast: Names | None
     truth: str | None
     effect: str | float | Sequence[str | float] | None
+    risks: str | Sequence[float] | None
+    rates: str | Sequence[float] | None
+    yearly_change: float | None
+    margin: float | None
     alpha: float | None
     sides: Literal[1, 2] | None
     power: float | None
     solve: str | None
+    vary: str | None
     sd: float | None
     icc: float | None
     cac: float | None
     iac: float | None
+    decay_per_period: bool | None
+    icc_scale: Literal["response", "latent"] | None
+    overdispersion: float | None
     family: Family | None
     prevalence: float | None
     mean_count: float | None
+    negative_binomial: bool | None
     fitter: Fitter | None
     no_forecast: bool | None
     kind: Kind | None

@@ -1,7 +1,7 @@
 """From a design to its audit. Nothing here reads, writes or prints."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,12 @@ from threadpoolctl import threadpool_limits
 from auditor.analyzers.features import Features, Measurements, measure
 from auditor.analyzers.indexing import index_records
 from auditor.design import ColumnSummary, Design, Reading
+from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.layout import DECLARED, THOROUGH
 from auditor.fitters.job import Job
 from auditor.fitters.scripts import Script, fitter_of, methods_of, script
 from auditor.inference.effects import ContrastForecast, Effect, EffectForecast
+from auditor.inference.power_results import PowerBasis
 from auditor.inference.questions import Questions
 from auditor.model.covariance import Covariance, Model
 from auditor.model.equivalence import with_presets
@@ -92,6 +94,7 @@ class Audit(Features):
     mean: str | None = None
     effects: tuple[Effect, ...] = ()
     contrasts: tuple[ContrastForecast, ...] = ()
+    power: PowerBasis | None = None
     model: Assessment | None
     forecast: Forecast | None
     examples: tuple[Example, ...]
@@ -107,7 +110,7 @@ class Audit(Features):
 class AuditedDesign:
     """An audit with what it was made from. ``models`` are those of its script, each with its role.
 
-    ``valued`` is the first one's covariance at the values that were assumed.
+    ``valued`` is the first one's covariance at the values that were assumed. ``used`` is the audit's own forecaster.
     """
 
     audit: Audit
@@ -115,15 +118,26 @@ class AuditedDesign:
     models: list[tuple[str, Model]]
     declared: Covariance | None
     valued: Covariance
+    used: Forecaster | None = None
 
     def __getstate__(self) -> dict[str, object]:
         # Points hold functions, which cannot be pickled, so they are worked out again.
-        return {name: value for name, value in vars(self).items() if name != "points"}
+        return {one.name: getattr(self, one.name) for one in fields(self)} | {"used": None}
 
     @cached_property
+    def forecaster(self) -> Forecaster:
+        """The design, ready for any covariance under the audit's mean."""
+        return self.used or forecaster_for(self.measured, index_records(self.measured), self.model.mean)
+
+    @cached_property
+    def questions(self) -> Questions:
+        """What is asked of the mean."""
+        return Questions(self.measured.design, self.forecaster.records.mean)
+
+    @property
     def points(self) -> Points:
         """The indices of every record."""
-        return index_records(self.measured)
+        return self.forecaster.points
 
     @property
     def model(self) -> Model:
@@ -133,11 +147,10 @@ class AuditedDesign:
     def job(self) -> Job:
         """Return what a script is written from."""
         with one_thread():
-            forecaster = forecaster_for(self.measured, self.points, self.model.mean)
-            questions, engine = Questions(self.measured.design, forecaster.records.mean), None
+            engine = None
             if not self.measured.study.analysis.no_forecast:
-                engine = forecaster.engine(self.valued, DECLARED if self.declared else THOROUGH, approximate=False)
-            return _job(self.measured, EffectForecast(questions, engine, self.valued), self.models)
+                engine = self.forecaster.engine(self.valued, DECLARED if self.declared else THOROUGH, approximate=False)
+            return _job(self.measured, EffectForecast(self.questions, engine, self.valued), self.models)
 
 
 def _job(measured: Measurements, answers: EffectForecast, models: list[tuple[str, Model]]) -> Job:
@@ -252,7 +265,7 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         blind_spots=blind_spots(measured),
         provenance=provenance(measured),
     )
-    return AuditedDesign(audit, measured, models, declared, answers.model)
+    return AuditedDesign(audit, measured, models, declared, answers.model, forecaster)
 
 
 def _script_models(

@@ -13,7 +13,7 @@ import msgspec
 
 from auditor.errors import OptionError, nearest, warn
 from auditor.plans.plan import Plan
-from auditor.study import FILES, OPTIONS, Study
+from auditor.study import FILES, OPTIONS, Study, numbers_of
 from auditor.version import STUDY_VERSION
 from auditor.wording import printable
 
@@ -46,7 +46,7 @@ def make_study(settings: Mapping[str, Any]) -> Study:
                 raise OptionError(f"{shown}. {str(error).replace('`$.', '`')}.") from error
     if "model" in checked and checked.keys() & {"sd", "icc", "iac"}:
         raise OptionError("--sd, --icc, --cac and --iac stand in for --model. Give one or the other.")
-    return Study().with_options(**_with_family_of_model(checked))
+    return Study().with_options(**_with_implied_outcome(_with_family_of_model(checked)))
 
 
 def _with_family_of_model(options: dict[str, Any]) -> dict[str, Any]:
@@ -55,10 +55,30 @@ def _with_family_of_model(options: dict[str, Any]) -> dict[str, Any]:
         return options
     from auditor.notation.texts import read_statement
 
-    family = read_statement(options.get("model"), options.get("mean")).family
+    statement = read_statement(options.get("model"), options.get("mean"))
+    family = statement.family
+    if statement.negative_binomial:
+        options = options | {"negative_binomial": True}
     if family and options.get("family", family) != family:
         raise OptionError(f"The model is for a {family} outcome, which contradicts --family {options['family']}.")
     return options | {"family": family} if family else options
+
+
+def _with_implied_outcome(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the family from an option that only one family has, and its mean from the first risk or rate."""
+    implied: dict[str, Any] = {}
+    if options.get("overdispersion") is not None or options.get("negative_binomial"):
+        implied["family"] = "count"
+    if "risks" in options:
+        implied = {"family": "binary", "prevalence": numbers_of(options["risks"], "--risks", percent=True)[0]}
+    elif "rates" in options:
+        implied = {"family": "count", "mean_count": numbers_of(options["rates"], "--rates", percent=False)[0]}
+    for key, value in implied.items():
+        if options.get(key, value) != value:
+            raise OptionError(
+                f"The risks, rates or overdispersion imply --{key.replace('_', '-')} {value}, not {options[key]}."
+            )
+    return options | implied
 
 
 def _normalised(key: str, kind: Any, value: Any) -> Any:
@@ -72,16 +92,12 @@ def _normalised(key: str, kind: Any, value: Any) -> Any:
     if key == "author":
         return [printable(str(name)) for name in (value if isinstance(value, list | tuple) else [value])]
     if key == "plan" and isinstance(value, Mapping):
-        keys = [f.name for f in fields(Plan)]
-        if unknown := [name for name in value if name not in keys]:
-            above = "It belongs above the [plan] line." if unknown[0] in OPTIONS else nearest(unknown[0], keys)
-            raise OptionError(f'A plan has no key "{unknown[0]}". {above}')
-        return value
+        return _plan_in_full(value)
     if isinstance(value, Mapping):
         value = [f"{name}{':' if key == 'nested' else '='}{item}" for name, item in value.items()]
     if get_origin(kind) is tuple:
         return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
-    if isinstance(value, list | tuple | range) and key in ("wide", "schedule", "time_labels", "time"):
+    if isinstance(value, list | tuple | range) and key in ("wide", "schedule", "time_labels", "time", "risks", "rates"):
         return ",".join(map(str, value))
     choices = [c for part in (kind, *get_args(kind)) if get_origin(part) is Literal for c in get_args(part)]
     if choices:
@@ -90,6 +106,31 @@ def _normalised(key: str, kind: Any, value: Any) -> Any:
                 return choice
         raise OptionError(f'--{key.replace("_", "-")} cannot be "{value}". Choose from: {", ".join(choices)}.')
     return value
+
+
+def _plan_in_full(plan: Mapping[str, Any]) -> dict[str, Any]:
+    """Check a plan's keys, and write out its short forms: visits as a range, a unit as a count, sequences as a matrix."""
+    keys = [f.name for f in fields(Plan)]
+    if unknown := [name for name in plan if name not in keys]:
+        above = "It belongs above the [plan] line." if unknown[0] in OPTIONS else nearest(unknown[0], keys)
+        raise OptionError(f'A plan has no key "{unknown[0]}". {above}')
+    full = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in plan.items()}
+    if isinstance(visits := full.get("visits"), range | Mapping):
+        full["visits"] = list(visits) if isinstance(visits, range) else _equal_steps(visits)
+    if isinstance(units := full.get("units"), Mapping):
+        full["units"] = {name: {"count": one} if isinstance(one, int) else one for name, one in units.items()}
+    if isinstance(matrix := full.get("sequences"), list | tuple):
+        full["sequences"] = {"matrix": matrix}
+    return full
+
+
+def _equal_steps(visits: Mapping[str, Any]) -> list[float]:
+    """Return the times from one to another, by steps of one unless it gives others."""
+    start, end, step = visits.get("from", ""), visits.get("to", ""), visits.get("by", 1)
+    numbers = isinstance(start, int | float) and isinstance(end, int | float) and isinstance(step, int | float)
+    if not numbers or visits.keys() - {"from", "to", "by"} or not (step > 0 and 0 <= (end - start) / step < 100_000):
+        raise OptionError("Write a plan's visits as a list, or as { from = 2027, to = 2036, by = 1 }.")
+    return [round(start + i * step, 9) for i in range(int((end - start) / step + 1e-9) + 1)]
 
 
 def read_settings(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """What the user declared. Each field is at once an option, a study-file key and a keyword."""
 
+import math
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from auditor.errors import OptionError
 from auditor.model.family import Family
+from auditor.plans.checks import check_plan
 from auditor.plans.plan import Plan
 
 TimeUnit = Literal["milliseconds", "seconds", "minutes", "hours", "days", "weeks", "months", "years", "visits"]
@@ -13,7 +15,6 @@ Fitter = Literal["lme4", "nlme", "glmmTMB", "mmrm", "mgcv", "pymc", "sas"]
 
 ROLES = ("subject", "site", "time", "x", "y", "lon", "lat", "group")
 FILES = ("table", "adjacency", "distances", "sites")
-EACH_ROW = "each-row"
 PANELS = ("Roles", "Time", "Space", "Reading", "Model", "Power", "Report")
 
 
@@ -90,17 +91,28 @@ class Analysis:
     effect: tuple[str, ...] = _option(
         "Power", "SIZE", "The size of each contrast, or a factor's means such as 0,0.5,1. Repeatable.", ()
     )
+    risks: str | None = _option("Power", "P,P", "In place of an effect: the risks of the control and the treated.")
+    rates: str | None = _option("Power", "MEAN,MEAN", "In place of an effect: their mean counts in a row.")
+    yearly_change: float | None = _option("Power", "PERCENT", "In place of an effect: a trend, such as -3.")
+    margin: float | None = _option("Power", "SIZE", "The harm that a non-inferiority test rules out, with its sign.")
     alpha: float | None = _option("Power", "P", "The level of the test; 0.05 by default.")
     sides: float | None = _option("Power", "1|2", "Whether the test is one- or two-sided; 2 by default.")
     power: float | None = _option("Power", "P", "The power that is wanted; 0.8 by default.")
-    solve: str | None = _option("Power", "COL", "Find the fewest levels of this grouping that reach the power.")
+    solve: str | None = _option("Power", "COL", "Find the fewest levels, times or replicates that reach the power.")
+    vary: str | None = _option("Power", "COL", "What varies across the table of power: the same choices.")
     sd: float | None = _option("Power", "SD", "The outcome's total standard deviation, in place of a model.")
     icc: float | None = _option("Power", "P", "The correlation within a site at one time.")
     cac: float | None = _option("Power", "P", "The share of that which lasts between times; 1 by default.")
     iac: float | None = _option("Power", "P", "The correlation within a subject, given the site; 0 by default.")
+    decay_per_period: bool = _option("Power", "", "Let the CAC and the IAC apply again with each period.", False)
+    icc_scale: Literal["response", "latent"] | None = _option(
+        "Power", "response|latent", "The scale of a binary outcome's correlations; response by default."
+    )
+    overdispersion: float | None = _option("Power", "K", "The negative binomial's k, in the variance μ + kμ².")
     family: Family = _option("Model", "NAME", "gaussian (the default), binary or count.", "gaussian")
     prevalence: float | None = _option("Model", "P", "The assumed mean of a binary outcome; 0.5 by default.")
     mean_count: float | None = _option("Model", "MEAN", "The assumed mean count of a row; 5 by default.")
+    negative_binomial: bool = _option("Model", "", "Fit counts as negative binomial, and not as Poisson.", False)
     fitter: Fitter | None = _option("Model", "NAME", "lme4, nlme, glmmTMB, mmrm, mgcv, pymc or sas.")
     no_forecast: bool = _option("Model", "", "Describe and recommend by rule only.", False)
 
@@ -108,6 +120,80 @@ class Analysis:
     def has_correlations(self) -> bool:
         """Whether the covariance is given as a standard deviation and correlations."""
         return any(value is not None for value in (self.sd, self.icc, self.iac))
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether the contrasts have a declared size. Against a margin, it is zero by default."""
+        return bool(self.effect or self.risks or self.rates) or (self.yearly_change, self.margin) != (None, None)
+
+    @property
+    def response_means(self) -> tuple[float, ...]:
+        """The risks or the rates, with the reference level's first."""
+        if self.risks:
+            return numbers_of(self.risks, "--risks", percent=True)
+        return numbers_of(self.rates, "--rates", percent=False) if self.rates else ()
+
+    @property
+    def is_negative_binomial(self) -> bool:
+        """Whether the residual term of a count is its negative binomial overdispersion."""
+        return self.negative_binomial or bool(self.overdispersion)
+
+
+def numbers_of(text: str, option: str, *, percent: bool) -> tuple[float, ...]:
+    """Read numbers that are separated by commas and, where allowed, written in percent.
+
+    Examples
+    --------
+    >>> numbers_of("30%, 0.2", "--risks", percent=True)
+    (0.3, 0.2)
+    """
+    parts = [part.strip() for part in text.replace("−", "-").strip("[]() ").split(",")]
+    try:
+        numbers = tuple(float(part[:-1]) / 100 if percent and part.endswith("%") else float(part) for part in parts)
+    except ValueError:
+        numbers = (math.nan,)
+    if not all(abs(number) < 1e100 for number in numbers):
+        raise OptionError(f'{option} cannot be "{text}". Give a number, or means separated by commas.')
+    return numbers
+
+
+def _contradictions_about_power(analysis: Analysis) -> dict[str, Any]:
+    a, means = analysis, analysis.response_means
+    in_other_terms = sum(value is not None for value in (a.risks, a.rates, a.yearly_change))
+    return {
+        "--alpha must lie between 0 and 0.5.": a.alpha is not None and not 1e-12 <= a.alpha < 0.5,
+        "--power must lie between 0.5 and 1.": a.power is not None and not 0.5 <= a.power <= 0.9999,
+        "--sides is 1 or 2.": a.sides not in (None, 1, 2),
+        "--sd must be a positive number.": a.sd is not None and not 1e-12 < a.sd < 1e12,
+        "--sd is for a Gaussian outcome. For another, give --icc or a --model.": a.sd and a.family != "gaussian",
+        "--icc and --iac must be at least 0 and under 1.": not all(0 <= (one or 0) < 1 for one in (a.icc, a.iac)),
+        "--cac must lie between 0 and 1.": not 0 <= (a.cac or 0) <= 1,
+        "--cac needs --icc.": a.cac is not None and a.icc is None,
+        "--decay-per-period needs --cac or --iac.": a.decay_per_period and not (a.cac or a.iac),
+        "With --decay-per-period, --iac is for a Gaussian outcome.": a.decay_per_period
+        and a.iac
+        and a.family != "gaussian",
+        "--icc-scale is for the --icc or --iac of a binary outcome.": a.icc_scale
+        and not (a.family == "binary" and a.has_correlations),
+        "--overdispersion must lie between 0 and 100.": not 0 <= (a.overdispersion or 0) <= 100,
+        "--overdispersion and --negative-binomial need --family count.": a.family != "count"
+        and (a.overdispersion is not None or a.negative_binomial),
+        "--negative-binomial needs an --overdispersion above 0.": a.negative_binomial and a.overdispersion == 0,
+        "Give only one of --effect, --risks, --rates and --yearly-change.": bool(a.effect) + in_other_terms > 1,
+        "An effect needs a --contrast that says what is compared, such as --contrast arm.": a.has_effect
+        and not a.contrast,
+        "Give one --effect for each --contrast.": a.effect and len(a.effect) != len(a.contrast),
+        "--risks, --rates, --yearly-change and --margin are for one --contrast.": len(a.contrast) > 1
+        and (in_other_terms or a.margin is not None),
+        "--risks and --rates need two or more values, with the control's first.": len(means) == 1,
+        "--risks must lie between 0 and 1, as in 0.3,0.2 or 30%,20%.": a.risks
+        and not all(1e-6 <= risk <= 1 - 1e-6 for risk in means),
+        "--rates must be positive.": a.rates and min(means) <= 0,
+        "--yearly-change is in percent, from −99 to 1,000.": not -99 <= (a.yearly_change or 0) <= 1000,
+        "--margin must be a number other than 0.": a.margin is not None and not 0 < abs(a.margin) < 1e100,
+        "--solve and --vary need a --contrast and its --effect.": (a.solve or a.vary) and not a.has_effect,
+        "Power needs a forecast; leave out --no-forecast.": a.has_effect and a.no_forecast,
+    }
 
 
 @dataclass(frozen=True)
@@ -135,6 +221,8 @@ class Study:
 
     def __post_init__(self) -> None:
         source, roles, analysis = self.source, self.roles, self.analysis
+        if source.plan:
+            check_plan(source.plan)
         binary, counted = analysis.family == "binary", analysis.family == "count"
         contradictions = {
             "A study has a table or a [plan], not both.": source.table and source.plan,
@@ -147,19 +235,6 @@ class Study:
             "--wide gives the times and outcomes; leave out --time and --outcome.": source.wide
             and (roles.time or roles.outcome),
             "--truth needs a forecast; leave out --no-forecast.": analysis.truth and analysis.no_forecast,
-            "--alpha must lie between 0 and 0.5.": analysis.alpha is not None and not 1e-12 <= analysis.alpha < 0.5,
-            "--power must lie between 0.5 and 1.": analysis.power is not None and not 0.5 <= analysis.power <= 0.9999,
-            "--sides is 1 or 2.": analysis.sides not in (None, 1, 2),
-            "--sd must be a positive number.": analysis.sd is not None and not 1e-12 < analysis.sd < 1e12,
-            "--icc and --iac must be at least 0 and under 1.": not all(
-                0 <= (value or 0) < 1 for value in (analysis.icc, analysis.iac)
-            ),
-            "--cac must lie between 0 and 1.": not 0 <= (analysis.cac or 0) <= 1,
-            "--cac needs --icc.": analysis.cac is not None and analysis.icc is None,
-            "Give one --effect for each --contrast.": analysis.effect
-            and len(analysis.effect) != len(analysis.contrast),
-            "--solve needs a --contrast and its --effect.": analysis.solve and not analysis.effect,
-            "--effect needs a forecast; leave out --no-forecast.": analysis.effect and analysis.no_forecast,
             "--window needs --schedule.": source.window is not None and not source.schedule,
             "--window cannot be negative.": source.window is not None and not source.window >= 0,
             "--prevalence and --trials need --family binary.": not binary
@@ -171,7 +246,7 @@ class Study:
             "--mean-count must be a positive number.": analysis.mean_count is not None
             and not 0 < analysis.mean_count < 1e15,
         }
-        for message, holds in contradictions.items():
+        for message, holds in (_contradictions_about_power(analysis) | contradictions).items():
             if holds:
                 raise OptionError(message)
 

@@ -19,8 +19,8 @@ import pandas as pd
 from scipy import special
 
 import auditor
-from auditor.estimability.families import logit_intercept
 from auditor.fitters.scripts import PACKAGES
+from auditor.model.responses import logit_intercept
 
 FITS, DRAWS, SEED = 500, 3, 2027
 

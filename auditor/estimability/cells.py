@@ -1,11 +1,13 @@
 """Collapse records that a model cannot tell apart into cells, whose means carry all that matters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from auditor.arrays import Array, Floats, Ints, combine, representatives
 from auditor.model.covariance import Covariance
+from auditor.model.indices import Index
 from auditor.model.points import Points
 
 
@@ -54,10 +56,11 @@ class Cells:
             size=self.size[index],
         )
 
-    def collapse(self, model: Covariance) -> "Cells":
-        """Merge cells that agree in everything that the model reads."""
+    def collapse(self, model: Covariance, apart: Sequence[Index] = ()) -> "Cells":
+        """Merge cells that agree in everything that the model reads, and in any indices that keep them ``apart``."""
         reads = sorted(
-            {index for term in model for index in term.reads}, key=lambda index: (index != "unit", str(index))
+            {*apart, *(index for term in model for index in term.reads)},
+            key=lambda index: (index != "unit", str(index)),
         )
         sizes = [self.size] if self.size.min() < self.size.max() else []
         cell = combine(self.points.groups(None), *(self.points[index] for index in reads), self.pattern, *sizes)

@@ -91,6 +91,12 @@ class Layout:
     fixed: list[int]
     unseen: Floats
 
+    @property
+    def work(self) -> float:
+        """The rough cost of one forecast, in matrix entries."""
+        blocks = sum(len(batch.w) * block_cost(np.array(batch.w.shape[1]), batch.w.shape[2]) for batch in self.batches)
+        return float(blocks + block_cost(np.array(self.shared)))
+
     def restricted(self, weights: Floats) -> Floats | None:
         """Return combinations of all fixed effects as combinations of those here, if these blocks determine them."""
         if np.abs(weights @ self.unseen).max(initial=0) > 1e-6 * np.abs(weights).max():

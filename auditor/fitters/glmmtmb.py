@@ -113,6 +113,10 @@ class _Fit:
         """Add the variation of each row, and return any arguments for it."""
         job = self.job
         by = job.table.factor(residual.scale.index) if residual and residual.heterogeneous else None
+        if residual and job.negative_binomial:
+            # The variance of nbinom2 is μ + μ²/σ.
+            self.estimates.append(named(residual, "variance", "1 / sigma(fit)"))
+            return []
         if job.family != "gaussian":
             if residual:
                 each = f"diag(VarCorr(fit)$cond[[{len(self.random) + 1}]])"
@@ -135,7 +139,9 @@ def write(job: Job, covariance: Covariance) -> Code:
     for term in covariance.dependence:
         fit.add(term)
     job.require_noise(covariance)
-    family = f"data = d, family = {R_FAMILIES[job.family]}" + (", REML = TRUE" if job.family == "gaussian" else "")
+    family = f"data = d, family = {'nbinom2()' if job.negative_binomial else R_FAMILIES[job.family]}" + (
+        ", REML = TRUE" if job.family == "gaussian" else ""
+    )
     options = fit.add_residual(covariance.residual)
     if fit.random:
         options.append(f"start = list(theta = c({', '.join(fit.start)}))")

@@ -10,6 +10,7 @@ from auditor.analyzers.features import Measurements
 from auditor.arrays import Floats, combine, levels, spread_out
 from auditor.fitters.data import AnalysisTable, DataColumn
 from auditor.inference.effects import EffectForecast
+from auditor.inference.power_results import PowerBasis
 from auditor.inference.questions import Asked, Questions
 from auditor.inference.reference_grid import Combination
 from auditor.model.covariance import Covariance, Model
@@ -76,6 +77,17 @@ class Job:
     def family(self) -> Family:
         """The outcome's family."""
         return self.models[0].family
+
+    @property
+    def negative_binomial(self) -> bool:
+        """Whether the residual term of a count is the overdispersion of a negative binomial."""
+        return self.measured.study.analysis.is_negative_binomial
+
+    @property
+    def confidence(self) -> float:
+        """The level of the interval that excludes the null just when the study's test rejects it."""
+        test = PowerBasis.of(self.measured.study.analysis)
+        return round(1 - test.alpha * 2 / test.sides, 12)
 
     @property
     def has_aliased_columns(self) -> bool:

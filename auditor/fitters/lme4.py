@@ -23,6 +23,10 @@ def write(job: Job, covariance: Covariance) -> Code:
         for part, group in zip(parts, groups, strict=True)
     ]
     estimates = [one for part, group in zip(parts, groups, strict=True) for one in _estimates(job, part, group, groups)]
+    if residual and job.negative_binomial:
+        theta = 'getME(fit, "glmer.nb.theta")' if bars else "fit$theta"
+        fit = call("glmer.nb" if bars else "MASS::glm.nb", [formula(job, bars), "data = d"])
+        return Code([fit], [*estimates, named(residual, "variance", f"1 / {theta}")])
     if residual and not gaussian:
         bars.append("(1 | input_row)")
     if residual:
@@ -89,6 +93,8 @@ def methods(job: Job, covariance: Covariance) -> Methods:
         return Methods(
             REML, "t and F tests with Satterthwaite’s degrees of freedom", "the R packages lme4 and lmerTest"
         )
+    if job.negative_binomial and not covariance.dependence.terms:
+        return Methods("maximum likelihood", WALD, "the function glm.nb of the R package MASS")
     if not covariance.terms:
         return Methods("maximum likelihood", WALD, "the R function glm")
     return Methods(LAPLACE, job.wald, "the R package lme4")

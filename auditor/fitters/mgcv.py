@@ -16,7 +16,8 @@ MOST_AREAS = 3000
 def write(job: Job, covariance: Covariance) -> Code:
     """Return a ``gam`` fit, in which each penalty is the inverse of a variance."""
     graph, gaussian, residual = job.measured.features.adjacency, job.family == "gaussian", covariance.residual
-    lines, arguments = list[str](), [f'data = d, family = {R_FAMILIES[job.family]}, method = "REML"']
+    family = "nb()" if job.negative_binomial else R_FAMILIES[job.family]
+    lines, arguments = list[str](), [f'data = d, family = {family}, method = "REML"']
     # Each penalised part, with the term and the parameter that it stands for. gam lists a paraPen first.
     penalised: list[tuple[str, Term, str]] = []
     width = job.questions.matrix.width
@@ -37,7 +38,7 @@ def write(job: Job, covariance: Covariance) -> Code:
         raise lacks(residual)
     job.require_noise(covariance)
     require(not job.has_aliased_columns, "does not say which of some aliased fixed effects it drops")
-    if residual and not gaussian:
+    if residual and not (gaussian or job.negative_binomial):
         require(len(job.points) <= MOST_AREAS, "is too slow with an effect for each of so many rows")
         lines.append("d$.row <- factor(d$input_row)")
         penalised.append(('s(.row, bs = "re")', residual, "variance"))
@@ -53,6 +54,8 @@ def write(job: Job, covariance: Covariance) -> Code:
     estimates = [named(term, name, f"fit$sig2 / fit$sp[[{i + 1}]]") for i, (_, term, name) in enumerate(penalised)]
     if residual and gaussian:
         estimates.append(named(residual, "variance", "fit$sig2"))
+    if residual and job.negative_binomial:
+        estimates.append(named(residual, "variance", "1 / fit$family$getTheta(TRUE)"))
     return Code([*lines, call("gam", [formula(job, [part for part, _, _ in penalised]), *arguments])], estimates)
 
 

@@ -67,7 +67,7 @@ def _sd(job: Job, term: Term) -> str:
 def _term(job: Job, term: Term) -> list[str]:
     if term.is_residual:
         own = f"u += {_sd(job, term)} * normal({_name(term)}, len(d))"
-        return [f"noise = {_sd(job, term)}" if job.family == "gaussian" else own]
+        return [f"noise = {_sd(job, term)}" if job.family == "gaussian" or job.negative_binomial else own]
     if isinstance(term.scale, Slopes):
         return _slopes(job, term, term.scale)
     group = _group(job, term)

@@ -170,7 +170,7 @@ def write(job: Job, covariance: Covariance) -> Code:
     for term in sorted(correlated, key=lambda term: term is errors):
         step.add_correlated(term, in_errors=term is errors, local=bool(residual))
     require(errors or residual or not gaussian, "needs a residual term in this model")
-    if residual:
+    if residual and not job.negative_binomial:
         step.add_residual(residual, gaussian=gaussian)
     if correlated and step.start is not None:
         step.begin_at(*(["&v"] if gaussian or residual else []))
@@ -200,7 +200,7 @@ def _model(job: Job, step: _Step) -> str:
         outcome = f"{outcome}/{_name(size)}" if size else f"{outcome}(event='1')"
         options.append(f"dist={'binomial' if size else 'binary'} link=logit")
     else:
-        options.append("dist=poisson link=log")
+        options.append(f"dist={'negbin' if job.negative_binomial else 'poisson'} link=log")
         if size:
             step.prepared.append(f"_offset = log({_name(size)});")
             options.append("offset=_offset")
@@ -209,7 +209,7 @@ def _model(job: Job, step: _Step) -> str:
 
 def _estimates(job: Job, classes: list[str]) -> Iterator[str]:
     """Yield an ESTIMATE for each contrast. Its weights go by position, which an empty cell would shift."""
-    mean = job.models[0].mean
+    mean, level = job.models[0].mean, "" if job.confidence == 0.95 else f" alpha={1 - job.confidence:.6g}"
     for label, combination in () if job.has_aliased_columns else job.contrasts:
         weights, parts = sorted_weights(job, combination, every_level=True)[int(mean.intercept) :], []
         for term in mean.terms:
@@ -226,7 +226,7 @@ def _estimates(job: Job, classes: list[str]) -> Iterator[str]:
                 values = np.asarray(own[place]).transpose(order).ravel()
                 if values.any():
                     parts.append(f"{'*'.join(map(_name, columns))} {' '.join(f'{value + 0:.10g}' for value in values)}")
-        yield f"estimate {string(comment(label))} {' '.join(parts)} / cl;"
+        yield f"estimate {string(comment(label))} {' '.join(parts)} / cl{level};"
 
 
 def methods(job: Job, covariance: Covariance) -> Methods:

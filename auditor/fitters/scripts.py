@@ -102,6 +102,9 @@ def _preferred(job: Job, chosen: Fitter | None, suffix: str | None) -> list[Fitt
     # mmrm is made for matrices by visit. For anything else, more people have the other packages.
     if not (main.has(FreeCorrelation, Toeplitz) or any(term.heterogeneous for term in main)):
         wanted.sort(key=lambda fitter: fitter == "mmrm")
+    if job.negative_binomial and main.dependence.terms:
+        # glmer.nb refits the whole model for each trial value of the overdispersion.
+        wanted.sort(key=lambda fitter: fitter != "glmmTMB")
     return wanted
 
 
@@ -155,6 +158,7 @@ def _context(job: Job, package: Package, entries: list[Entry]) -> dict[str, Any]
     mean, table, response = job.models[0].mean, job.table, job.measured.design.stated.response
     lines = [line for entry in entries if entry.code for line in (*entry.code.lines, *entry.code.estimates)]
     context: dict[str, Any] = {"family": job.family, "outcome": table.outcome, "size": table.size and table.size.name}
+    context |= {"negative_binomial": job.negative_binomial, "confidence": job.confidence}
     context["has_outcome"] = bool(job.measured.study.roles.outcome)
     declared = r_text(response) if response else job.measured.study.roles.outcome
     context["outcome_is"] = declared if declared != table.outcome else None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from auditor.arrays import Floats
 from auditor.estimability.engine import Engine
+from auditor.inference.power_results import AsDeclared, PowerTable, Sensitivity, Solution
 from auditor.inference.questions import Questions
 from auditor.inference.satterthwaite import FixedEffects
 from auditor.model.covariance import Covariance
@@ -62,8 +63,12 @@ class ContrastForecast:
     effect, power, detectable
         Its declared size, the power at that size, and the smallest size that has the wanted power. They are given
         only where every value of the model is declared.
-    needed, needed_note
-        The fewest levels of the solved grouping that give the wanted power, and that in words, or why there are none.
+    margin, declared_as
+        The value that a non-inferiority test rules out, and the effect in the terms in which it was given.
+    needed, solution
+        The smallest number of what was solved for that gives the wanted power, and how the search ended.
+    curve, table, sensitivity
+        The power at other effects, at other sizes of the design, and at other values of the covariance.
     """
 
     contrast: str
@@ -77,7 +82,12 @@ class ContrastForecast:
     power: float | None = None
     detectable: float | None = None
     needed: int | None = None
-    needed_note: str | None = None
+    margin: float | None = None
+    declared_as: AsDeclared | None = None
+    solution: Solution | None = None
+    curve: tuple[tuple[float, float], ...] = ()
+    table: PowerTable | None = None
+    sensitivity: tuple[Sensitivity, ...] = ()
 
 
 @dataclass(frozen=True)

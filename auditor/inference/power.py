@@ -1,59 +1,45 @@
 """The power of a contrast, from the noncentral t or F distribution on Satterthwaite's degrees of freedom."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from auditor.arrays import Floats, independent_columns
-from auditor.errors import OptionError
 from auditor.estimability.cells import Cells
 from auditor.estimability.engine import Engine, prepare
 from auditor.estimability.families import Outcome, noise
 from auditor.estimability.layout import DECLARED
+from auditor.inference.alternatives import Alternative
 from auditor.inference.effects import EffectForecast
-from auditor.inference.questions import Asked, Questions
+from auditor.inference.power_results import CERTAIN, PowerBasis
+from auditor.inference.questions import Questions
+from auditor.inference.satterthwaite import FixedEffects
 from auditor.model.covariance import Covariance
-from auditor.model.expressions import Column
-from auditor.study import Analysis
-
-# The power rounds to one long before this many standard errors, past which the distributions lose their accuracy.
-_CERTAIN = 200.0
+from auditor.model.responses import count_weight, logit_intercept, marginal_risk
 
 
-@dataclass(frozen=True)
-class Test:
-    """The level and the sides of a test, and the power that is wanted of it."""
+def power_at(test: PowerBasis, distance: float, comparisons: int, freedom: float) -> float:
+    """Return the power where the truth is some standard errors from the null. One side is the truth's own."""
+    from scipy import special
 
-    alpha: float
-    sides: int
-    wanted: float
+    distance = min(distance, CERTAIN)
+    if comparisons == 1 and test.sides == 1:
+        missed = special.nctdtr(freedom, distance, special.stdtrit(freedom, 1 - test.alpha))
+    else:
+        critical = special.fdtri(comparisons, freedom, 1 - test.alpha)
+        missed = special.ncfdtr(comparisons, freedom, distance**2, critical)
+    return 1.0 if math.isnan(missed) else float(1 - missed)
 
-    @classmethod
-    def of(cls, analysis: Analysis) -> "Test":
-        """Return the test that a study declares, or the usual one."""
-        return cls(analysis.alpha or 0.05, int(analysis.sides or 2), analysis.power or 0.8)
 
-    def power(self, distance: float, comparisons: int, freedom: float) -> float:
-        """Return the power where the truth is some standard errors from the null. One side is the truth's own."""
-        from scipy import special
+def detectable_distance(test: PowerBasis, freedom: float, comparisons: int = 1) -> float | None:
+    """Return the number of standard errors at which a test has the wanted power."""
+    from scipy.optimize import brentq
 
-        distance = min(distance, _CERTAIN)
-        if comparisons == 1 and self.sides == 1:
-            missed = special.nctdtr(freedom, distance, special.stdtrit(freedom, 1 - self.alpha))
-        else:
-            missed = special.ncfdtr(
-                comparisons, freedom, distance**2, special.fdtri(comparisons, freedom, 1 - self.alpha)
-            )
-        return 1.0 if math.isnan(missed) else float(1 - missed)
-
-    def detectable(self, freedom: float) -> float | None:
-        """Return the number of standard errors at which one comparison has the wanted power."""
-        from scipy.optimize import brentq
-
-        if self.power(_CERTAIN, 1, freedom) < self.wanted:
-            return None
-        return float(brentq(lambda distance: self.power(distance, 1, freedom) - self.wanted, 1e-6, _CERTAIN))
+    if power_at(test, CERTAIN, comparisons, freedom) < test.wanted:
+        return None
+    return float(brentq(lambda distance: power_at(test, distance, comparisons, freedom) - test.wanted, 1e-6, CERTAIN))
 
 
 def undeclared(declared: Covariance, valued: Covariance) -> list[str]:
@@ -66,104 +52,99 @@ def undeclared(declared: Covariance, valued: Covariance) -> list[str]:
     ]
 
 
+def latent_variance(engine: Engine, model: Covariance) -> float:
+    """Return the variance that the random effects add to an average row, on the scale of the link."""
+    return sum(engine.variances(model).values())
+
+
 @dataclass(frozen=True)
-class Powered:
-    """One contrast under its alternative."""
+class Tested:
+    """One contrast under its alternative.
+
+    Attributes
+    ----------
+    distance
+        The root of the noncentrality: for one comparison, the true departure over its standard error.
+    shares
+        The part of its variance that comes from each term, by label.
+    work
+        The rough cost of the algebra, in matrix entries.
+    """
 
     se: float
     freedom: float
-    power: float
+    distance: float
+    comparisons: int
+    shares: dict[str, float]
+    work: float
+
+    def power(self, test: PowerBasis) -> float:
+        """Return the power of a test."""
+        return power_at(test, self.distance, self.comparisons, self.freedom)
 
 
 @dataclass(frozen=True, eq=False)
-class Alternative:
-    """A contrast with its declared size: one number, or the mean at each level of its factor."""
+class Trial:
+    """A design on which power is worked out: its cells, the questions about its mean, and its outcome."""
 
+    cells: Cells
     questions: Questions
-    asked: Asked
-    sizes: tuple[float, ...]
+    outcome: Outcome
 
-    @classmethod
-    def read(cls, questions: Questions, asked: Asked, text: str) -> "Alternative":
-        """Read a size, refusing one that does not fit its contrast."""
-        try:
-            sizes = tuple(float(part.replace("−", "-")) for part in text.strip("[]() ").split(","))
-        except ValueError:
-            sizes = (math.nan,)
-        if not np.isfinite(sizes).all():
-            raise OptionError(f'--effect cannot be "{text}". Give a number, or means separated by commas.')
-        found, name = cls(questions, asked, sizes), asked.contrast.text
-        if len(sizes) == 1 and len(asked.independent) > 1:
-            raise OptionError(
-                f'"{name}" holds several comparisons. Give a mean for each level in --effect, in their sorted order, '
-                "or name two levels, as in arm[b vs a]."
-            )
-        if len(sizes) > 1 and (found._factor is None or len(questions.grid.usual[found._factor]) != len(sizes)):
-            raise OptionError(f'"{name}" is not a factor with {len(sizes)} levels, so it cannot take as many means.')
-        return found
-
-    @property
-    def _factor(self) -> Column | None:
-        first, *others = self.asked.contrast.compared
-        column = self.questions.grid.columns_named(first.column)[0]
-        return column if not (others or first.levels) and self.questions.grid.is_factor(column) else None
-
-    def _means_at(self, values: Floats) -> Floats:
-        assert self._factor is not None
-        return np.array(self.sizes)[np.searchsorted(self.questions.grid.usual[self._factor], values)]
-
-    def _differences(self) -> Floats:
-        """Return the true value of each of the contrast's combinations."""
-        if len(self.sizes) == 1 or self._factor is None:
-            return np.full(len(self.asked.combinations), self.sizes[0])
-        return np.array(
-            [
-                np.array([weight for weight, _ in one]) @ self._means_at(np.array([at[self._factor] for _, at in one]))
-                for one in self.asked.combinations
-            ]
-        )
-
-    def _shift(self, cells: Cells) -> Floats:
-        """Return how far each cell's linear predictor is from that of the reference level."""
-        if len(self.sizes) > 1 and self._factor is not None:
-            return self._means_at(cells.points[self._factor]) - self.sizes[0]
-        grid, combination = self.questions.grid, self.asked.combinations[0]
-        shift = np.full(len(cells), self.sizes[0])
-        for compared in self.asked.contrast.compared:
-            column = grid.columns_named(compared.column)[0]
-            values, high, low = cells.points[column], combination[0][1][column], combination[-1][1][column]
-            if grid.is_factor(column):
-                shift *= values == high
-            else:
-                shift *= (values - low) / (high - low) if compared.levels else values - values.min()
-        return shift
-
-    def on(self, cells: Cells, outcome: Outcome, model: Covariance, test: Test) -> Powered | None:
-        """Return the power on some cells, or None where the contrast has no test or they are too many for one."""
-        engine = prepare(cells, model, outcome, DECLARED, approximate=False)
-        chosen = independent_columns(self.asked.weights.T)
-        weights = self.questions.matrix.in_basis(self.asked.weights)
+    def tested(self, alternative: Alternative, model: Covariance) -> Tested | None:
+        """Return a contrast's test, or None where it has none or the cells are too many for exact algebra."""
+        asked = alternative.asked
+        if self.questions is not alternative.questions:
+            asked = self.questions.ask(asked.contrast)
+        if not asked.estimable or not asked.weights.any() or len(asked.weights) != len(alternative.asked.weights):
+            return None
+        chosen, weights = independent_columns(asked.weights.T), self.questions.matrix.in_basis(asked.weights)
+        engine = prepare(self.cells, model, self.outcome, DECLARED, approximate=False)
         forecast = EffectForecast(self.questions, engine, model)
         freedom = forecast.freedom(weights[chosen])
         if freedom is None or engine.method == "upper_bound":
             return None
-        if outcome.family != "gaussian":
-            engine = prepare(self._weighted(cells, engine, model), model, outcome, DECLARED, approximate=False)
+        if self.outcome.family != "gaussian":
+            weighted = _at_own_means(engine, model, alternative.shift(engine.cells))
+            engine = prepare(weighted, model, self.outcome, DECLARED, approximate=False)
             forecast = EffectForecast(self.questions, engine, model)
-        own = engine.layout.restricted(weights)
-        if own is None or forecast.fixed is None:
+        own, fixed = engine.layout.restricted(weights), forecast.fixed
+        if own is None or fixed is None:
             return None
-        truth, covariance = self._differences()[chosen], own[chosen] @ forecast.fixed.covariance @ own[chosen].T
-        distance = math.sqrt(truth @ np.linalg.solve(covariance, truth))
-        return Powered(forecast.fixed.standard_error(own), freedom, test.power(distance, len(chosen), freedom))
+        departures, covariance = alternative.departures()[chosen], own[chosen] @ fixed.covariance @ own[chosen].T
+        distance = math.sqrt(departures @ np.linalg.solve(covariance, departures))
+        shares = _shares(fixed, own)
+        return Tested(fixed.standard_error(own), freedom, distance, len(chosen), shares, engine.layout.work)
 
-    def _weighted(self, cells: Cells, engine: Engine, model: Covariance) -> Cells:
-        """Give each cell the weight of its own risk or rate, where the assumed mean is the reference level's."""
-        outcome, shift = engine.outcome, self._shift(cells).clip(-12, 12)
-        if outcome.family == "count":
-            return replace(cells, size=cells.size * np.exp(shift))
-        latent = sum(engine.variances(model).values())
-        distinct, which = np.unique(shift.round(2), return_inverse=True)
-        risks = 1 / (1 + (1 - outcome.mean) / outcome.mean * np.exp(-distinct))
-        noises = np.array([noise(Outcome("binary", risk), latent).variance for risk in risks.clip(1e-6, 1 - 1e-6)])
-        return replace(cells, size=cells.size * noise(outcome, latent).variance / noises[which])
+
+def _shares(fixed: FixedEffects, weights: Floats) -> dict[str, float]:
+    """Split a contrast's variance between the terms. It is the sum of its derivatives in their log variances."""
+    solved, information = fixed.covariance @ weights.T, fixed.information
+    assert information.fixed_derivatives is not None
+    shares = defaultdict[str, float](float)
+    for parameter, derivative in zip(information.parameters, information.fixed_derivatives, strict=True):
+        if parameter.kind == "variance" and parameter.term:
+            shares[parameter.term] += float(np.trace(solved.T @ derivative @ solved) / np.trace(weights @ solved))
+    return dict(shares)
+
+
+def _at_own_means(engine: Engine, model: Covariance, shift: Floats) -> Cells:
+    """Weight each cell by its own risk or rate, which is some ``shift`` from the assumed one on the link's scale."""
+    cells, outcome, shift = engine.cells, engine.outcome, shift.clip(-12, 12)
+    if outcome.family == "count":
+        means, k = outcome.mean * cells.size * np.exp(shift), sum(engine.variances(_residual_of(model)).values())
+        if k:
+            # Overdispersion caps what a large count can tell, so a mean that varies tells less than a steady one.
+            distinct, which = np.unique(np.log(means).round(3), return_inverse=True)
+            weight = count_weight(np.exp(distinct), latent_variance(engine, model.dependence), k)[which]
+            means = 1 / np.maximum(1 / weight - k, 1e-12)
+        return replace(cells, size=means / outcome.mean)
+    latent = latent_variance(engine, model)
+    distinct, which = np.unique(shift.round(3 if len(cells) < 1000 else 2), return_inverse=True)
+    risks = np.array([marginal_risk(logit_intercept(outcome.mean, latent) + one, latent) for one in distinct])
+    noises = np.array([noise(Outcome("binary", risk), latent).variance for risk in risks.clip(1e-6, 1 - 1e-6)])
+    return replace(cells, size=cells.size * noise(outcome, latent).variance / noises[which])
+
+
+def _residual_of(model: Covariance) -> Covariance:
+    return Covariance(tuple(term for term in model if term.is_residual))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from auditor.arrays import Floats, independent_columns
+from auditor.arrays import Array, Floats, independent_columns
 from auditor.design import Design
 from auditor.errors import ModelError
 from auditor.inference.hypotheses import Hypothesis, hypotheses
@@ -35,12 +35,14 @@ class Questions:
 
     design: Design
     matrix: MeanMatrix
+    # The rows behind each of the matrix's points, where those are not the design's own records.
+    rows: Array | None = None
 
     @cached_property
     def grid(self) -> ReferenceGrid:
         """The settings at which the mean is compared."""
         counted = None if self.design.rows == len(self.design) else self.design.count
-        return ReferenceGrid(self.matrix.mean, self.matrix.points, counted)
+        return ReferenceGrid(self.matrix.mean, self.matrix.points, counted if self.rows is None else self.rows)
 
     @cached_property
     def tests(self) -> list[Hypothesis]:
@@ -96,13 +98,14 @@ class Questions:
         Only those that the design determines are given. With the matrix of an enlarged design, they are still this
         design's: additions do not move the target.
         """
-        matrix = matrix or self.matrix
-        found = {}
-        for name, combinations in self._target_combinations.items():
-            weights = np.array([self.grid.weights(one, points=matrix.points) for one in combinations])
-            if np.isfinite(weights).all() and weights.any() and matrix.is_estimable(weights):
-                found[name] = matrix.in_basis(weights)
-        return found
+        found = {name: self.target(own, matrix or self.matrix) for name, own in self._target_combinations.items()}
+        return {name: weights for name, weights in found.items() if weights is not None}
+
+    def target(self, combinations: list[Combination], matrix: MeanMatrix) -> Floats | None:
+        """Return some combinations in the basis of a design's matrix, if that design determines them."""
+        weights = np.array([self.grid.weights(one, points=matrix.points) for one in combinations])
+        determined = np.isfinite(weights).all() and weights.any() and matrix.is_estimable(weights)
+        return matrix.in_basis(weights) if determined else None
 
     def _trend(self) -> Combination | None:
         """Return the slope on time or, where time is a factor, the least-squares slope through its levels."""

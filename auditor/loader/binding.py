@@ -1,5 +1,6 @@
 """Bind the model that a user stated to the columns of a table."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -26,7 +27,7 @@ from auditor.model.expressions import (
 )
 from auditor.model.functions import FACTORS
 from auditor.model.mean import Compared, Contrast, Mean
-from auditor.model.presets import make_term
+from auditor.model.presets import make_term, preset
 from auditor.model.terms import Spec, Term
 from auditor.notation.contrasts import parse_contrast
 from auditor.notation.formulas import in_r_order
@@ -144,7 +145,7 @@ class Binder:
         mean = statement.mean and in_r_order(
             map(self._in_mean, statement.mean.terms), intercept=statement.mean.intercept
         )
-        covariance, truth = self._covariance(), self._truth()
+        covariance, truth = self._with_overdispersion(self._covariance()), self._truth()
         contrasts = tuple(self._contrast(parse_contrast(text)) for text in study.analysis.contrast)
         written = study.analysis.model if statement.terms is None else None
         notes = (*statement.notes, *self._other_response())
@@ -163,6 +164,16 @@ class Binder:
         if self.statement.terms is not None:
             return sum_of([self._own_term(term) for term in self.statement.terms])
         return None if self.study.analysis.model is None else sum_of([*self._random_terms(), *self._residual()])
+
+    def _with_overdispersion(self, covariance: Covariance | None) -> Covariance | None:
+        """Give a negative binomial model its residual term, whose variance is the overdispersion."""
+        analysis = self.study.analysis
+        if covariance is None or not analysis.is_negative_binomial:
+            return covariance
+        residual, k = covariance.residual or preset("residual"), analysis.overdispersion
+        if residual.heterogeneous or (k and not math.isclose(residual.values.get("variance", k), k, rel_tol=1e-4)):
+            raise OptionError("The residual of a negative binomial model is its --overdispersion. Give one value.")
+        return Covariance((*covariance.dependence, residual.given(variance=k) if k else residual))
 
     def _truth(self) -> Covariance | None:
         if self.study.analysis.truth is None:

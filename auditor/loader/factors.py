@@ -12,7 +12,8 @@ from auditor.design import ROWS_SHOWN, Factor, Remark
 from auditor.errors import OptionError
 from auditor.loader.numbers import MISSING, declared_missing
 from auditor.loader.table import Column, Table
-from auditor.study import EACH_ROW, Study
+from auditor.plans.tables import EACH_ROW
+from auditor.study import Study
 
 SENTINELS = ("-9", "-99", "-999", "-9999")
 _LOOKS_MISSING = (*MISSING[1:], *SENTINELS, "missing", "unknown", "?", "-")

@@ -2,11 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from auditor.design import Design, Reading
 from auditor.errors import AuditorError, InputError, OptionError
@@ -19,15 +17,13 @@ from auditor.loader.formats import content_hash, frame_table, open_table
 from auditor.loader.geometries import polygons_of, with_coordinates
 from auditor.loader.infer import Inference, clear_roles, infer_roles
 from auditor.loader.labels import assignments
-from auditor.loader.locations import read_locations
 from auditor.loader.outcome import OutcomeCells, outcome_cells
 from auditor.loader.partitions import counted_table, is_partitioned
+from auditor.loader.planned import expected_table
 from auditor.loader.rows import RowFilter, conditions
 from auditor.loader.shapes import lengthen
 from auditor.loader.table import Table
 from auditor.loader.times import is_on_two_scales, time_columns
-from auditor.plans.plan import Plan
-from auditor.plans.tables import plan_table
 from auditor.study import Study
 
 _COORDINATES = ("x", "y", "lon", "lat")
@@ -36,18 +32,17 @@ _SINGLE = ("subject", "site", "outcome", "region", "trials", "exposure")
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """A design, the study with its roles as the table spells them, the outcome set aside, and any plan's table."""
+    """A design, the study with its roles as the table spells them, and the outcome set aside."""
 
     design: Design
     study: Study
     outcome: OutcomeCells | None
-    implied: pd.DataFrame | None = None
 
 
 def load(study: Study, frame: Any = None) -> Loaded:
     """Read the study's table, or the frame given in its place."""
     if study.source.plan and frame is None:
-        return _load_plan(study, study.source.plan)
+        return load_plan(study)
     infer = not study.has_roles
     table = _open(study, frame).require_header()
     table = table.without_blank_rows(_columns(study, table))
@@ -77,15 +72,14 @@ def load(study: Study, frame: Any = None) -> Loaded:
     return fuller if fuller and fuller.design.rows == plain.design.rows else plain
 
 
-def _load_plan(study: Study, plan: Plan) -> Loaded:
-    points, degrees = read_locations(plan.locations, study) if plan.locations else (None, False)
-    implied, options = plan_table(plan, points, degrees=degrees)
-    if study.source.schedule:
-        options.pop("schedule", None)
-    loaded = load(study.with_options(**options), implied)
-    drawn = [f"The table is one draw of the plan, with seed {plan.seed}."] if plan.random else []
-    reading = replace(loaded.design.reading, source="the plan", notes=(*drawn, *loaded.design.reading.notes))
-    return replace(loaded, design=replace(loaded.design, reading=reading), implied=implied)
+def load_plan(study: Study, layout: int = 1) -> Loaded:
+    """Read the table that a study's plan is expected to give, in one of its numbered random layouts."""
+    plan = study.source.plan
+    assert plan is not None
+    table, study = expected_table(study, plan, layout)
+    if plan.left_to_chance:
+        table.notes.append("Counts are those that the plan is expected to give, rounded to whole units.")
+    return _build(table, RowFilter(table).where(study), with_outcome_and_size(table, study), inferred=False)
 
 
 def _open(study: Study, frame: Any) -> Table:

@@ -13,8 +13,11 @@ _FAMILIES: dict[str, tuple[Family, str]] = {
     "gaussian": ("gaussian", "identity"),
     "binomial": ("binary", "logit"),
     "poisson": ("count", "log"),
+    "nbinom2": ("count", "log"),
 }
-FAMILIES_KNOWN = "The families are Gaussian, binomial with a logit link, and Poisson with a log link."
+FAMILIES_KNOWN = (
+    "The families are Gaussian, binomial with a logit link, and Poisson or negative binomial with a log link."
+)
 
 
 def cannot_read(expression: Expression, reason: str) -> ModelError:

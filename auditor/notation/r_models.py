@@ -10,7 +10,6 @@ from auditor.model.mean import Mean
 from auditor.notation import nlme
 from auditor.notation.formulas import expand, right_side, take_summands
 from auditor.notation.r_calls import (
-    FAMILIES_KNOWN,
     arguments_of,
     cannot_read,
     grouping_column,
@@ -27,6 +26,8 @@ _FUNCTIONS = {
     "glm": ("formula", "family", "data", "weights", "subset", "offset"),
     "lmer": ("formula", "data", "REML", "subset", "weights", "offset"),
     "glmer": ("formula", "data", "family", "subset", "weights", "offset"),
+    "glm.nb": ("formula", "data", "weights", "subset"),
+    "glmer.nb": ("formula", "data", "subset", "weights", "offset"),
     "glmmTMB": ("formula", "data", "family", "ziformula", "dispformula", "weights", "offset", "subset"),
     "lme": ("fixed", "data", "random", "correlation", "weights", "subset"),
     "gls": ("model", "data", "correlation", "weights", "subset"),
@@ -59,8 +60,6 @@ def read_r(text: str) -> Statement:
     expression = parse_r(text)
     if not isinstance(expression, Call) or not expression.function[0].isalpha() or _is_random(expression):
         return read_formula(expression, None)
-    if expression.function in ("glmer.nb", "glm.nb"):
-        raise ModelError(f"Cannot assess the negative binomial family of {expression.function}(). {FAMILIES_KNOWN}")
     if expression.function not in _FUNCTIONS:
         raise ModelError(
             f"Cannot read a call to {expression.function}(). The functions known are {', '.join(_FUNCTIONS)}."
@@ -73,8 +72,10 @@ def _call(call: Call) -> Statement:
     given = arguments_of(call, names, [name for name in _HARMLESS.split() if name not in names])
     if not is_call(given.get(names[0]), "~"):
         raise ModelError(f"Write out the formula in the call to {call.function}().")
-    statement = read_formula(given[names[0]], call.function)
+    statement = read_formula(given[names[0]], call.function.removesuffix(".nb"))
     statement = replace(statement, family=read_family(given["family"]) if "family" in given else "gaussian")
+    if call.function.endswith(".nb") or ("family" in given and "nbinom2" in r_text(given["family"])):
+        statement = replace(statement, family="count", negative_binomial=True)
     if "offset" in given:
         check_functions(given["offset"])
         statement = replace(statement, offsets=(*statement.offsets, given["offset"]))

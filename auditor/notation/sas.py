@@ -40,10 +40,11 @@ _PRINTING = (
     "residual influence vciry oddsratio or g gc gci gcorr gi v vc vci vcorr vi r rc rci rcorr ri hlm hlps singular "
     "notest intercept ratio nofullz"
 )
+_NEGATIVE_BINOMIAL = ("negbinomial", "negbin", "nb")
 _FAMILIES: dict[str, tuple[Family, str]] = {
     **dict.fromkeys(("gaussian", "normal", "g", "n"), ("gaussian", "identity")),
     **dict.fromkeys(("binary", "binomial", "bin", "b"), ("binary", "logit")),
-    **dict.fromkeys(("poisson", "poi", "p"), ("count", "log")),
+    **dict.fromkeys(("poisson", "poi", "p", *_NEGATIVE_BINOMIAL), ("count", "log")),
 }
 _BY_LEVEL = {
     **dict.fromkeys(("un", "unr", "chol"), ("unstructured", True)),
@@ -163,6 +164,7 @@ def _model(line: str, classes: set[str]) -> Statement:
         in_r_order(as_terms(clause.effects), intercept="noint" not in options),
         response=_response(sides[1], line),
         family=family,
+        negative_binomial=distribution in _NEGATIVE_BINOMIAL,
         size=Column(sides[2]) if sides[2] else None,
         offsets=(Column(options["offset"]),) if "offset" in options else (),
         bare_columns_are_numbers=True,

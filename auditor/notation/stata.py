@@ -32,9 +32,9 @@ BRACKETS: /\(([^()]|\([^()]*\))*\)/
 _COMMANDS: dict[str, Family] = {
     **dict.fromkeys(("mixed", "xtmixed"), "gaussian"),
     **dict.fromkeys(("melogit", "xtmelogit", "meqrlogit"), "binary"),
-    **dict.fromkeys(("mepoisson", "xtmepoisson", "meqrpoisson"), "count"),
+    **dict.fromkeys(("mepoisson", "xtmepoisson", "meqrpoisson", "menbreg"), "count"),
 }
-_OTHER_COMMANDS = "meglm|menbreg|meprobit|mecloglog|meologit|meoprobit|mestreg|metobit|meintreg|menl"
+_OTHER_COMMANDS = "meglm|meprobit|mecloglog|meologit|meoprobit|mestreg|metobit|meintreg|menl"
 # Options that change what is printed or how it is computed, and not the model.
 _PRINTING = (
     "reml mle ml variance stddeviations level nolog log noheader nogroup nofetable noretable notable nolrtest dfmethod "
@@ -60,7 +60,7 @@ def read_stata(text: str) -> Statement:
         raise ModelError(f'Cannot read "{rows[0].strip()[:80]}". Leave it out, and choose rows with --where.')
     command, response, fixed, *levels = parse_tree(_GRAMMAR, plain, "Stata").children
     if command not in _COMMANDS:
-        raise ModelError(f"Cannot assess {command}. {FAMILIES_KNOWN} Use mixed, melogit or mepoisson.")
+        raise ModelError(f"Cannot assess {command}. {FAMILIES_KNOWN} Use mixed, melogit, mepoisson or menbreg.")
     options = _options(fixed)
     mean = in_r_order(as_terms(_effects(fixed.children[0])), intercept=_take(options, "noconstant", 6) is None)
     random: list[RandomCoefficients | Structure] = []
@@ -72,7 +72,12 @@ def read_stata(text: str) -> Statement:
         random += _random(equation.children[0], by, own)
         options |= own
     statement = Statement(
-        mean, tuple(random), response=Column(str(response)), family=_COMMANDS[command], bare_columns_are_numbers=True
+        mean,
+        tuple(random),
+        response=Column(str(response)),
+        family=_COMMANDS[command],
+        negative_binomial=command == "menbreg",
+        bare_columns_are_numbers=True,
     )
     return _with_options(statement, options, by)
 

@@ -90,6 +90,7 @@ class Statement:
     terms: Covariance | None = None
     response: Expression | None = None
     family: Family | None = None
+    negative_binomial: bool = False
     size: Expression | None = None
     offsets: tuple[Expression, ...] = ()
     residual: bool = True

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from auditor.arrays import (
+    Array,
     Floats,
     Ints,
     Mask,
@@ -24,7 +25,7 @@ from auditor.geometry import EARTH_RADIUS_KM, Locations
 from auditor.model.indices import Grouping, Index
 from auditor.model.points import Points
 
-Kind = Literal["visits", "sites", "revisits", "subjects"]
+Kind = Literal["visits", "years", "sites", "revisits", "subjects"]
 # New sites are tried at these fractions of the assumed range from an existing one.
 SITE_OFFSETS = (0.05, 0.15, 0.4, 1.0)
 # New visits are tried at these fractions of a gap after a visit, and of the follow-up after its end.
@@ -44,6 +45,10 @@ class Addition:
     place: tuple[float, float] | None = None
     fresh: tuple[Index, ...] = ()
     at: float | None = None
+
+    def rows(self, count: Array) -> Array:
+        """Return the rows that each copy brings, given those of every record. A visit or a revisit is one row."""
+        return np.ones(len(self.records), dtype=int) if self.kind in ("visits", "revisits") else count[self.records]
 
 
 def fresh_levels(codes: Ints, additions: Sequence[Addition], index: Index) -> tuple[Mask, Ints]:

@@ -8,22 +8,28 @@ from typing import Literal
 from auditor.design import Design
 from auditor.errors import ModelError, OptionError
 from auditor.estimability.verdict import WEAK_SE
+from auditor.inference.power import detectable_distance, undeclared
+from auditor.inference.power_results import PowerBasis
 from auditor.model.covariance import Covariance
 from auditor.pipeline import Audit, AuditedDesign, Progress, prepared, run
+from auditor.planning.power import with_power
 from auditor.recommender.needs import with_groupings_of
-from auditor.study import Study
+from auditor.study import Analysis, Study
 from auditor.version import SCHEMA_VERSION
 from auditor.wording import listed, number, percent, quoted
 
-Aim = Literal["covariance", "mean", "trend", "treatment"]
+Aim = Literal["covariance", "mean", "trend", "treatment", "contrast"]
 AIMS: dict[Aim, str] = {
     "covariance": "the covariance parameters",
     "mean": "the mean",
     "trend": "the trend",
     "treatment": "the treatment effect",
+    "contrast": "the contrast",
 }
+_NEEDED_FOR = {"trend": "--time", "treatment": "--treatment", "contrast": "a --contrast that they can estimate"}
 # Standard errors within this share of each other are a tie.
 TIE = 0.03
+_ABOUT_TESTS = ("contrast", "effect", "risks", "rates", "yearly_change", "margin", "alpha", "sides", "power")
 
 
 @dataclass(frozen=True)
@@ -78,8 +84,8 @@ def _naming(audited: AuditedDesign) -> Iterator[None]:
         raise ModelError(f"{source}: {error.for_command} Give a --model that suits every design.") from error
 
 
-def common_model(designs: Sequence[tuple[Design, Study]]) -> Covariance:
-    """Return the declared model, or what all designs share of the first one's, with every value filled in."""
+def common_model(designs: Sequence[tuple[Design, Study]]) -> tuple[Covariance, list[str]]:
+    """Return the declared model, or what all designs share of the first one's, and the values that were filled in."""
     described = [run(*under(design, study.with_options(no_forecast=True), None)) for design, study in designs]
     declared: dict[str, Covariance] = {}
     for (design, study), audited in zip(designs, described, strict=True):
@@ -110,23 +116,27 @@ def common_model(designs: Sequence[tuple[Design, Study]]) -> Covariance:
     # Values are typical of the first design, not its best case, which would favour it.
     shared = Covariance(tuple(kept))
     filled = shared.assume(with_groupings_of(described[0].measured, described[0].points, shared)[1])
-    return Covariance(tuple(old.assume_roundly(new, 3) for old, new in zip(kept, filled, strict=True)))
+    valued = Covariance(tuple(old.assume_roundly(new, 3) for old, new in zip(kept, filled, strict=True)))
+    return valued, undeclared(shared, filled)
 
 
 def compare(
     names: Sequence[str], designs: Sequence[tuple[Design, Study]], aim: Aim | None, progress: Progress
 ) -> Comparison:
     """Audit each design under one model, family and set of values."""
-    model, first = common_model(designs), designs[0][1]
+    (model, assumed), first = common_model(designs), designs[0][1]
     if len({(study.analysis.family, study.analysis.prevalence, study.analysis.mean_count) for _, study in designs}) > 1:
         raise OptionError(
             "The designs assume different outcomes. Give one --family, with its --prevalence or --mean-count."
         )
     if first.analysis.no_forecast:
         raise OptionError("A comparison rests on forecasts; leave out --no-forecast.")
-    audits = [
-        run(*under(design, study.with_options(no_forecast=False), model), progress).audit for design, study in designs
-    ]
+    if len({tuple(study.option(name) for name in _ABOUT_TESTS) for _, study in designs}) > 1:
+        raise OptionError(
+            "The designs declare different contrasts, effects or tests. Give one set for all, as options."
+        )
+    audited = (run(*under(design, study.with_options(no_forecast=False), model), progress) for design, study in designs)
+    audits = [with_power(one, in_full=False, assumed=assumed) for one in audited]
     comparison = side_by_side(names, audits, aim)
     planned = [study.source.plan is not None for _, study in designs]
     if len(designs) == 2 and sum(planned) == 1:
@@ -138,7 +148,20 @@ def _errors(audit: Audit) -> dict[str, float | None]:
     assert audit.model is not None
     deciding = [p.se_log for p in audit.model.parameters if p.decides]
     worst = None if None in deciding or not deciding else max(filter(None, deciding))
-    return {"covariance": worst} | {p.effect: p.se for p in audit.model.precision}
+    errors = {"covariance": worst} | {p.effect: p.se for p in audit.model.precision}
+    if audit.contrasts and audit.contrasts[0].df:
+        errors["contrast"] = audit.contrasts[0].se
+    return errors
+
+
+def _as_detectable(audits: Sequence[Audit]) -> Measure:
+    """Return what the first contrast can detect in each design, which depends on its degrees of freedom too."""
+    sizes = []
+    for audit in audits:
+        first = audit.contrasts[0]
+        distance = first.df and detectable_distance(audit.power or PowerBasis.of(Analysis()), first.df)
+        sizes.append(distance * first.se if distance and first.se else None)
+    return Measure("contrast", tuple(sizes))
 
 
 def side_by_side(names: Sequence[str], audits: Sequence[Audit], aim: Aim | None) -> Comparison:
@@ -156,14 +179,13 @@ def side_by_side(names: Sequence[str], audits: Sequence[Audit], aim: Aim | None)
         Measure(name, tuple(e.get(name) for e in errors)) for name in AIMS if any(name in e for e in errors)
     )
     if aim and aim not in [measure.name for measure in precision]:
-        raise OptionError(
-            f"These designs have no {aim} to aim at. It needs {'--time' if aim == 'trend' else '--treatment'}."
-        )
+        raise OptionError(f"These designs have no {aim} to aim at. It needs {_NEEDED_FOR.get(aim, 'a mean')}.")
+    ranked = tuple(_as_detectable(audits) if measure.name == "contrast" else measure for measure in precision)
     return Comparison(
         names=tuple(names),
         model=model.text,
         assumptions=model.assumptions,
-        conclusion=_trade_off(names, precision, aim),
+        conclusion=_trade_off(names, ranked, aim),
         effort=tuple(
             Measure(name, tuple(None if n is None else float(n) for n in values))
             for name, values in effort.items()
@@ -240,6 +262,8 @@ def read_against(study: Study, planned: Study) -> Study:
     plan = planned.source.plan
     assert plan is not None
     shared = {key: study.option(key) or planned.option(key) for key in ("time_unit", "distance_unit")}
+    if not study.analysis.contrast:
+        shared |= {key: planned.option(key) for key in _ABOUT_TESTS}
     if study.analysis.family == "gaussian" and planned.analysis.family != "gaussian":
         shared |= {key: planned.option(key) for key in ("family", "prevalence", "mean_count")}
     timed = study.roles.time or study.source.wide or not study.has_roles

@@ -14,6 +14,7 @@ from auditor.model.indices import Grouping, Index
 from auditor.model.mean_matrix import MeanMatrix, mean_matrix
 from auditor.model.points import Points
 from auditor.planning.additions import Addition, fresh_levels
+from auditor.planning.periods import columns_that_follow_time
 from auditor.study import Roles
 
 _TIMES = ("time", "aligned_time", "study_time", "since", "grid")
@@ -34,7 +35,7 @@ class Enlarger:
         grown = cells.take(np.concatenate([np.arange(len(cells)), *(addition.records for addition in additions)]))
         points = self._points(grown.points, additions)
         matrix = mean_matrix(self.records.mean.mean, points)
-        rows = np.append(cells.rows, np.ones(len(grown) - len(cells), dtype=cells.rows.dtype))
+        rows = np.concatenate([cells.rows, *(addition.rows(cells.rows) for addition in additions)])
         return Cells(points, *matrix.rows(points), rows, grown.size), matrix
 
     def _points(self, copied: Points, additions: Sequence[Addition]) -> Points:
@@ -46,6 +47,8 @@ class Enlarger:
             name = self.roles.time or ""
             for index in columns.keys() & {*_TIMES, Column(name), Column(name, "time")} - labels.keys():
                 added[index] += shift
+            for other, slope in columns_that_follow_time(self.records.design).items():
+                added[Column(other)] += slope * shift
             columns["period"] = recode(columns["time"].round(9))
         for index in {index for addition in additions for index in addition.fresh}:
             fresh, level = fresh_levels(old[index], additions, index)

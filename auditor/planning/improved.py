@@ -11,6 +11,7 @@ from auditor.analyzers.features import measure
 from auditor.analyzers.indexing import index_records
 from auditor.arrays import Array, levels
 from auditor.design import DAYS, Design, Factor
+from auditor.inference.power import undeclared
 from auditor.model.covariance import Covariance
 from auditor.model.indices import Grouping, Index
 from auditor.model.presets import preset
@@ -18,8 +19,10 @@ from auditor.notation.terms import parse_terms
 from auditor.pipeline import AuditedDesign, Progress, run
 from auditor.planning.additions import Addition, fresh_levels
 from auditor.planning.comparison import AIMS, Aim, Comparison, Proposal, side_by_side, under
+from auditor.planning.periods import columns_that_follow_time
+from auditor.planning.power import with_power
 from auditor.study import Study
-from auditor.wording import count, listed, number, quantity, quoted
+from auditor.wording import count, listed, number, percent, quantity, quoted
 
 
 def _fresh_labels(factor: Factor, n: int) -> list[str]:
@@ -45,8 +48,9 @@ def improved_table(design: Design, study: Study, additions: Sequence[Addition]) 
             if isinstance(column, Factor)
             else column.values[record]
         )
+    following = [*columns_that_follow_time(design), design.clock and design.clock.name]
     for index, factor in indices.items():
-        if factor and any(index in addition.fresh for addition in additions):
+        if factor and factor.name not in following and any(index in addition.fresh for addition in additions):
             fresh, level = fresh_levels(factor.codes, additions, index)
             labels = np.array(_fresh_labels(factor, levels(level)), dtype=object)
             table[factor.name] = factor.labels.to_numpy(dtype=object)[factor.codes[record]]
@@ -66,6 +70,8 @@ def improved_table(design: Design, study: Study, additions: Sequence[Addition]) 
     if clock:
         shift = np.concatenate([np.zeros(sizes[0]), *(np.broadcast_to(a.shift, len(a.records)) for a in additions)])
         table[clock.name] = (clock.values[clock.codes[record]] + shift).round(9)
+        for name, slope in columns_that_follow_time(design).items():
+            table[name] = (table[name] + slope * shift).round(9)
         if clock.dates is not None:
             moved = pd.to_timedelta(shift * DAYS[clock.unit], "D").round("D" if clock.dates.is_normalized else "ms")
             dates = clock.dates[clock.codes[record]] + moved
@@ -117,7 +123,8 @@ def before_and_after(
         best = run(*under(design, study, for_both(before.declared)), progress).audit.model or best
     model = for_both(parse_terms(best.assumed))
     pairs = ((before.measured.design, before.measured.study), (design, study))
-    audits = [run(*under(one, own, model), progress).audit for one, own in pairs]
+    assumed = undeclared(before.declared, before.valued)
+    audits = [with_power(run(*under(one, own, model), progress), in_full=False, assumed=assumed) for one, own in pairs]
     return side_by_side(["now", "improved"], audits, None)
 
 
@@ -162,7 +169,9 @@ def proposals(
             named = not elapsed and abs(clock.values[0]) > np.ptp(clock.values)
             when = f"time {at:.10g}" if named or clock.unit not in DAYS else quantity(at, clock.unit)
             when += " from the first" if elapsed else ""
-            what = f"A visit at {when}, for {count(len(addition.records), design.unit_noun)}"
+            what = (
+                f"A visit at {when}, for {count(len(np.unique(design.unit.codes[addition.records])), design.unit_noun)}"
+            )
         found.append(Proposal(what, len(addition.records)))
     return tuple(found)
 
@@ -171,6 +180,7 @@ def _counted(design: Design, additions: Sequence[Addition]) -> str:
     index = additions[0].fresh[0] if additions[0].fresh else ""
     nouns = {
         "visits": "visit time",
+        "years": "year" if design.clock and design.clock.unit == "years" else "period",
         "sites": "site",
         "revisits": "revisit",
         "subjects": "level" if isinstance(index, Grouping) else str(index),
@@ -205,4 +215,7 @@ def outcome_words(
         stopped = " The search stopped there; try another --by, or a simpler model."
     elif len(additions) < (budget or 0):
         stopped = " No more of this kind could be found."
+    powers = [first.power for audit in comparison.designs for first in audit.contrasts[:1] if first.power]
+    if aim == "contrast" and len(powers) == 2:
+        verdict = f"Its power goes from {percent(powers[0])} to {percent(powers[1])}. {verdict}"
     return f"With {_counted(design, additions)}, {which} goes from {before} to {after}. {verdict}{stopped}"

@@ -1,163 +1,132 @@
-"""Add power to an audit's contrasts, and find how many levels of a grouping would give enough."""
+"""Find the smallest design that has the wanted power, and tabulate the power around it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from auditor.arrays import Ints, combine, determines, distinct_pairs, generator, levels
-from auditor.design import Factor
-from auditor.errors import OptionError, nearest
-from auditor.estimability.cells import Cells
-from auditor.estimability.records import Records
-from auditor.inference.effects import ContrastForecast
-from auditor.inference.power import Alternative, Test, undeclared
-from auditor.inference.questions import Questions
-from auditor.model.indices import Grouping
-from auditor.pipeline import Audit, AuditedDesign, one_thread
-from auditor.recommender.choice import forecaster_for
-from auditor.wording import listed, percent, quoted, rounded
+from auditor.inference.alternatives import Alternative
+from auditor.inference.power import Tested, Trial, detectable_distance, power_at
+from auditor.inference.power_results import PowerBasis, PowerTable, Size, Solution
+from auditor.model.covariance import Covariance
+from auditor.planning.sizes import Resizer
 
-# The search for a size stops at a design with this many records.
-MOST_RECORDS = 400_000
-# An allocation is kept exactly if that takes steps of at most this many levels, or one for each arm or sequence.
-_LONGEST_STEP = 6
-_MOST_ARMS = 20
+# The search stops at a design with this many records, times, or rows in a cell.
+MOST_RECORDS, MOST_TIMES, MOST_REPLICATES = 400_000, 100, 1_000_000
+_LARGEST_GROWTH = 4
+# A limit is stated once no more than this share of the variance is left for a larger size to remove.
+_NEAR_LIMIT = 0.05
+_ROW_MULTIPLES = (0.5, 0.75, 1, 1.25, 1.5, 2)
+_COLUMN_MULTIPLES = {"levels": (0.5, 1, 2), "replicates": (0.5, 1, 2, 4), "times": (0.5, 0.75, 1, 1.5)}
+_EFFECT_MULTIPLES = (0.75, 1.0, 1.25)
+# The table leaves out designs with more records than this, which would take most of an audit's time.
+_MOST_TABULATED = 60_000
 
 
-def with_power(audit: Audit, audited: AuditedDesign) -> Audit:
-    """Return the audit with each contrast's detectable size and, where its size is declared, its power."""
-    analysis, declared = audited.measured.study.analysis, audited.declared
-    assumed = undeclared(declared, audited.valued) if declared else ["the covariance"]
-    if analysis.effect and assumed:
-        raise OptionError(
-            f"Power needs declared values, and there are none for {listed(assumed, 4)}. Give them in --model, or "
-            "give --sd and --icc."
-        )
-    if assumed or analysis.no_forecast or not audit.contrasts:
-        return audit
-    test = Test.of(analysis)
-    with one_thread():
-        contrasts = list(audit.contrasts)
-        if analysis.effect:
-            records = forecaster_for(audited.measured, audited.points, audited.model.mean).records
-            questions = Questions(records.design, records.mean)
-            resizer = Resizer(audited, records) if analysis.solve else None
-            for i, (asked, text) in enumerate(zip(questions.contrasts, analysis.effect, strict=True)):
-                if asked.estimable:
-                    alternative = Alternative.read(questions, asked, text)
-                    contrasts[i] = _powered(contrasts[i], alternative, audited, records, resizer)
-    return replace(audit, contrasts=tuple(_with_detectable(one, test) for one in contrasts))
+def tested_on(trials: Sequence[Trial], alternative: Alternative, model: Covariance) -> Tested | None:
+    """Return a contrast's test, averaged over the layouts of one design."""
+    found = [one for trial in trials if (one := trial.tested(alternative, model))]
+    if not found or len(found) < len(trials):
+        return None
+    se, freedom, distance = np.mean([(one.se, one.freedom, one.distance) for one in found], axis=0).tolist()
+    return replace(found[0], se=se, freedom=freedom, distance=distance, work=sum(one.work for one in found))
 
 
-def _with_detectable(contrast: ContrastForecast, test: Test) -> ContrastForecast:
-    errors = test.detectable(contrast.df) if contrast.df else None
-    return replace(contrast, detectable=rounded(errors * contrast.se, 5)) if errors and contrast.se else contrast
+@dataclass(frozen=True, eq=False)
+class SizeSearch:
+    """One contrast, with its size and its test, in designs of different sizes."""
 
+    resizer: Resizer
+    alternative: Alternative
+    model: Covariance
+    test: PowerBasis
+    _known: dict[object, Tested | None] = field(default_factory=dict)
 
-def _powered(
-    contrast: ContrastForecast,
-    alternative: Alternative,
-    audited: AuditedDesign,
-    records: Records,
-    resizer: "Resizer | None",
-) -> ContrastForecast:
-    test = Test.of(audited.measured.study.analysis)
-    contrast = replace(contrast, effect=alternative.sizes)
-    if found := alternative.on(records.all, records.outcome, audited.valued, test):
-        contrast = replace(contrast, se=rounded(found.se, 6), power=round(found.power, 5))
-    if resizer is None:
-        return contrast
+    def at(self, counts: Mapping[Size, int], multiple: float = 1.0) -> Tested | None:
+        """Return the test with some counts changed, for a multiple of the effect."""
+        changed = {size: n for size, n in counts.items() if n != size.now}
+        key = (frozenset(changed.items()), multiple)
+        if key not in self._known:
+            self._known[key] = tested_on(self.resizer.trials(changed), self.alternative.scaled(multiple), self.model)
+        return self._known[key]
 
-    def power(cells: Cells) -> float | None:
-        resized = alternative.on(cells, records.outcome, audited.valued, test)
-        return resized.power if resized else None
+    def _most(self, size: Size) -> int:
+        if size.kind == "replicates":
+            return MOST_REPLICATES
+        most = int(size.now * MOST_RECORDS / self.resizer.records_at({}))
+        return max(min(most, MOST_TIMES) if size.kind == "times" else most, size.now)
 
-    needed, note = resizer.fewest(power, test.wanted)
-    return replace(contrast, needed=needed, needed_note=note)
+    def _guess(self, size: Size, steps: int, tested: Tested | None) -> int:
+        """Return the steps that would do if the variance fell as their number or, for a trend's times, its cube."""
+        wanted = tested and detectable_distance(self.test, tested.freedom, tested.comparisons)
+        if not (tested and wanted):
+            return 2 * steps
+        ratio = (wanted / tested.distance) ** (2 / 3 if size.kind == "times" else 2)
+        return math.ceil(steps * min(ratio, _LARGEST_GROWTH))
 
-
-class Resizer:
-    """The same design with another number of levels of one grouping. Each new level is a copy of an existing one."""
-
-    def __init__(self, audited: AuditedDesign, records: Records) -> None:
-        self.cells, self.unit = records.all, _solved_unit(audited)
-        codes = self.unit.codes
-        self.members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        arms = _allocation(audited, self.unit)
-        sizes = np.bincount(arms)
-        # Levels are taken in an order that keeps each arm at its share.
-        shuffled = generator().permutation(len(arms))
-        by_arm = shuffled[np.argsort(arms[shuffled], kind="stable")]
-        place = np.arange(len(arms)) - np.searchsorted(arms[by_arm], arms[by_arm])
-        self.order = by_arm[np.argsort((place + 0.5) / sizes[arms[by_arm]], kind="stable")]
-        whole = len(arms) // math.gcd(*sizes.tolist())
-        self.step = whole if whole <= max(_LONGEST_STEP, len(sizes)) else 1
-
-    def resized(self, n: int) -> Cells:
-        """Return the cells of ``n`` levels. What is nested in a level is new in each copy of it."""
-        chosen = [self.members[level] for level in np.resize(self.order, n)]
-        copy = np.repeat(np.arange(n), [len(members) for members in chosen])
-        cells, old = self.cells.take(np.concatenate(chosen)), self.cells.points
-        columns = dict(cells.points.columns)
-        for index, codes in columns.items():
-            if isinstance(index, Grouping) or index in ("unit", "subject", "site", "period"):
-                nested = determines(old[index], self.unit.codes)
-                columns[index] = combine(copy, codes) if nested else combine(codes)
-        return replace(cells, points=replace(cells.points, columns=columns))
-
-    def fewest(self, power: Callable[[Cells], float | None], wanted: float) -> tuple[int | None, str]:
-        """Return the fewest levels with the wanted power, by doubling and halving, and a sentence about them."""
-        at = cache(lambda steps: power(self.resized(steps * self.step)))
-        name, most = quoted(self.unit.name), max(MOST_RECORDS * self.unit.size // len(self.cells) // self.step, 1)
-        low, high = 0, -(-self.unit.size // self.step)
-        while (reached := at(high)) is None or reached < wanted:
-            if reached is None and (low or high * self.step > 4 * self.unit.size):
-                return None, f"The power could not be worked out for {high * self.step:,} levels of {name}."
-            if high >= most:
-                return None, (
-                    f"Even {high * self.step:,} levels of {name} give only {percent(reached or 0)} power. The effect "
-                    "is too small, or its standard error depends on another grouping."
-                )
-            low, high = high if reached is not None else 0, min(4 * high, most)
+    def solve(self, size: Size) -> Solution:
+        """Return the smallest count with the wanted power: first bracket it, then narrow the bracket."""
+        most, low = -(-self._most(size) // size.step), 0
+        high, short = -(-size.now // size.step), list[tuple[int, Tested]]()
+        while not self._is_enough(tested := self.at({size: high * size.step})):
+            if tested:
+                short.append((high * size.step, tested))
+            out_of_reach = not tested and (short or high * size.step > 8 * size.now)
+            if out_of_reach or high >= most or self._limit(short):
+                return self._unsolved(size, short)
+            guess = max(self._guess(size, high, tested), math.ceil(high * 1.5 ** (len(short) - 1)), high + 1)
+            low, high = high, min(guess, _LARGEST_GROWTH * high, most)
+        steps, guessing = high, True
         while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if (at(middle) or 0) >= wanted else (middle, high)
-        return high * self.step, f"{high * self.step:,} levels of {name} give {percent(at(high) or 0)} power."
+            # Guesses take turns with halvings, which are sure to end the search.
+            steps = self._guess(size, steps, tested) if guessing else (low + high) // 2
+            steps, guessing = min(max(steps, low + 1), high - 1), not guessing
+            tested = self.at({size: steps * size.step})
+            low, high = (low, steps) if self._is_enough(tested) else (steps, high)
+        return Solution(size, high * size.step, self._power(self.at({size: high * size.step})), enough=True)
+
+    def _is_enough(self, tested: Tested | None) -> bool:
+        return tested is not None and tested.power(self.test) >= self.test.wanted
+
+    def _power(self, tested: Tested | None) -> float | None:
+        return round(tested.power(self.test), 5) if tested else None
+
+    def _limit(self, short: list[tuple[int, Tested]]) -> float | None:
+        """Return the power that is approached, if that is clearly too little. The variance is taken as a + b/n."""
+        if len(short) < 2 or short[-1][0] < 2 * short[-2][0]:
+            return None
+        (fewer, before), (n, last) = short[-2:]
+        removable = max((last.distance / before.distance) ** 2 - 1, 0) * fewer / (n - fewer)
+        if removable > _NEAR_LIMIT:
+            return None
+        limit = power_at(self.test, last.distance / math.sqrt(1 - removable), last.comparisons, last.freedom)
+        return round(limit, 3) if limit < self.test.wanted else None
+
+    def _unsolved(self, size: Size, short: list[tuple[int, Tested]]) -> Solution:
+        if not short:
+            return Solution(size, size.now, None, enough=False)
+        (count, last), limit = short[-1], self._limit(short)
+        cause = self.model[max(last.shares, key=last.shares.__getitem__)].title if limit and last.shares else None
+        return Solution(size, count, self._power(last), enough=False, limit=limit, limited_by=cause)
+
+    def table(self, rows: Size, columns: Size | None, solution: Solution | None) -> PowerTable | None:
+        """Return the power around the needed count or, without one, the present count."""
+        centre = solution.count if solution and solution.enough else rows.now
+        counts = sorted({*_multiples(rows, centre, _ROW_MULTIPLES), rows.now})
+        across = _multiples(columns, columns.now, _COLUMN_MULTIPLES[columns.kind]) if columns else _EFFECT_MULTIPLES
+
+        def entry(n: int, value: float) -> float | None:
+            sizes = {rows: n, columns: int(value)} if columns else {rows: n}
+            if self.resizer.records_at(sizes) > _MOST_TABULATED:
+                return None
+            return self._power(self.at(sizes, 1.0 if columns else value))
+
+        found = {n: powers for n in counts if any(powers := tuple(entry(n, value) for value in across))}
+        return PowerTable(rows, tuple(found), columns, tuple(across), tuple(found.values())) if found else None
 
 
-def _solved_unit(audited: AuditedDesign) -> Factor:
-    design, wanted = audited.measured.design, audited.measured.study.analysis.solve or ""
-    units = {factor.name.casefold(): factor for factor in design.factors}
-    if (unit := units.get(wanted.casefold())) is None:
-        choices = nearest(wanted, [factor.name for factor in design.factors]) if units else "This design has none."
-        raise OptionError(f'--solve takes a subject, site or group, and "{wanted}" is not one. {choices}')
-    in_mean = {column.name for column in audited.model.mean.columns}
-    own = [term for term in audited.valued.dependence if term.correlated]
-    across = any(term.by is None or not determines(audited.points[term.by], unit.codes) for term in own)
-    if unit.name in in_mean:
-        raise OptionError(f'"{unit.name}" is a fixed effect, so --solve cannot add levels of it. Make it random.')
-    if across:
-        raise OptionError(
-            f'The model correlates different levels of "{unit.name}", so new ones need places. Use suggest.'
-        )
-    return unit
-
-
-def _allocation(audited: AuditedDesign, unit: Factor) -> Ints:
-    """Number the levels so that those with the same treatments, or that start them at the same time, agree."""
-    design, points = audited.measured.design, audited.points
-    compared = {one.column for contrast in design.stated.contrasts for one in contrast.compared}
-    names = (compared | {treatment.name for treatment in design.treatments}) - {audited.measured.study.roles.time}
-    kinds = [np.zeros(unit.size)]
-    for column in audited.model.mean.columns:
-        values = combine(points[column])
-        if column.name in names and levels(values) <= _MOST_ARMS:
-            level, value, rows = distinct_pairs(unit.codes, values)
-            share = np.bincount(level, value * rows) / np.bincount(level, rows)
-            # Shares that differ by chance, as they do in a multicentre trial, are no allocation.
-            if len(np.unique(share.round(9))) <= max(unit.size // 2, 2) or design.treatment_follows_time:
-                kinds.append(share.round(9))
-    return combine(*kinds)
+def _multiples(size: Size, centre: int, multiples: Sequence[float]) -> list[int]:
+    """Return counts around one that keep the allocation."""
+    others = (max(round(centre * multiple / size.step), 1) * size.step for multiple in multiples if multiple != 1)
+    return sorted({centre, *others})

@@ -49,6 +49,8 @@ class Scorer:
         return np.asarray(np.log((chosen ** (_NORM / 2)).sum(axis=-1)) / _NORM)
 
     def _target(self, matrix: MeanMatrix) -> Floats | None:
+        if self.aim == "contrast":
+            return self.questions.target(self.questions.contrasts[0].combinations, matrix)
         return None if self.aim == "covariance" else self.questions.targets(matrix).get(self.aim)
 
     def one(self, additions: Sequence[Addition]) -> float:

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from auditor.arrays import Floats
+from auditor.design import DAYS
 from auditor.errors import OptionError
 from auditor.estimability.engine import prepare
 from auditor.estimability.forecaster import Forecaster
@@ -19,12 +22,12 @@ from auditor.pipeline import AuditedDesign, Progress
 from auditor.planning.additions import Addition, Kind, Options
 from auditor.planning.comparison import Aim
 from auditor.planning.enlarged import Enlarger
+from auditor.planning.periods import can_add_periods, later_periods
 from auditor.planning.scoring import Scorer
-from auditor.recommender.choice import forecaster_for
 
 # The most that is added when no budget is given, and the most that a budget may be.
-SEARCH_LIMITS: dict[Kind, int] = {"visits": 12, "sites": 150, "revisits": 150, "subjects": 50_000}
-MAX_BUDGET: dict[Kind, int] = {"visits": 100, "sites": 500, "revisits": 500, "subjects": 100_000}
+SEARCH_LIMITS: dict[Kind, int] = {"visits": 12, "years": 50, "sites": 150, "revisits": 150, "subjects": 50_000}
+MAX_BUDGET: dict[Kind, int] = {"visits": 100, "years": 100, "sites": 500, "revisits": 500, "subjects": 100_000}
 # Options tried at each step: when scored by updates, and when each needs its own forecast.
 MANY_OPTIONS, FEW_OPTIONS = 240, 12
 # A small margin keeps the verdict when the finished table is audited on its own scan.
@@ -67,7 +70,7 @@ class Search:
     def __init__(self, audited: AuditedDesign, request: Request) -> None:
         model = audited.model.covariance
         self.design, self.model, self.request = audited.measured.design, model, request
-        self.forecaster = forecaster_for(audited.measured, audited.points, audited.model.mean)
+        self.forecaster = audited.forecaster
         self.enlarger = Enlarger(self.forecaster.records, audited.measured.study.roles)
         questions = Questions(self.design, self.forecaster.records.mean)
         self.scorer = Scorer(self.forecaster, self.enlarger, questions, scenarios(model, self.forecaster), request.aim)
@@ -81,6 +84,7 @@ class Search:
         timed = (audit.counts.times or 0) > 1 and self._takes_any_time(audited)
         possible: dict[Kind, bool] = {
             "visits": timed,
+            "years": can_add_periods(design, audited.points, audited.model),
             "sites": located and design.edges is None,
             "revisits": timed
             and not design.subject
@@ -89,16 +93,24 @@ class Search:
         }
         across = any("location" in term.reads for term in model)
         within = "unit" in model.groupings
+        # A survey of whole years, or of other whole periods, is not extended by fractions of one.
+        annual = possible["years"] and request.times is None and self._has_whole_periods()
+        compared = [one.column for first in design.stated.contrasts[:1] for one in first.compared]
+        of_trend = request.aim == "trend" or (request.aim == "contrast" and audit.roles.time in compared)
         wanted: list[list[Kind]] = []
         if request.places is not None:
             wanted.append(["sites"])
+        if annual and of_trend:
+            wanted.append(["years"])
         if across and request.times is None:
             wanted.append(["sites", "revisits"])
         if not design.subject and not (audit.time and audit.time.gaps):
             wanted.append(["revisits"])
         if (within and request.aim in ("covariance", "trend")) or request.times is not None:
-            wanted.append(["visits"])
-        wanted = [[request.kind]] if request.kind else [*wanted, ["subjects"]]
+            wanted.append(["years" if annual else "visits"])
+        wanted.append(["subjects"])
+        if request.kind:
+            wanted = [["years" if annual and request.kind == "visits" else request.kind]]
         if kinds := next((found for group in wanted if (found := [kind for kind in group if possible[kind]])), None):
             return kinds
         can = [kind for kind, holds in possible.items() if holds]
@@ -110,6 +122,12 @@ class Search:
                 else " Name its subjects, sites or coordinates, which are what can be added."
             )
         )
+
+    def _has_whole_periods(self) -> bool:
+        clock = self.design.clock
+        assert clock is not None
+        years = np.diff(clock.values) * DAYS.get(clock.unit, np.nan) / DAYS["years"]
+        return bool(np.allclose(years.min(), 1, atol=0.01) or np.isclose(np.diff(clock.values).min(), 1))
 
     def _takes_any_time(self, audited: AuditedDesign) -> bool:
         """Say whether the model reads the time only as a number, so that a new one has a place in it."""
@@ -133,6 +151,8 @@ class Search:
         return self.errors(chosen).worst <= _goal(chosen)
 
     def _next(self, chosen: Sequence[Addition]) -> Addition | None:
+        if self.kinds == ["years"]:
+            return later_periods(self.design, self.forecaster.points, len(chosen) + 1)[-1]
         single = self.design.site is None or self.design.site.size == len(self.design) or self.kinds == ["revisits"]
         most, options = MANY_OPTIONS if single and self.scorer.quick(chosen) else FEW_OPTIONS, list[Addition]()
         if "visits" in self.kinds:

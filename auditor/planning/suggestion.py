@@ -23,6 +23,8 @@ def suggestion(design: Design, study: Study, request: Request, progress: Progres
     with one_thread():
         additions = Search(before, request).run(progress)
 
+    # From here on, an addition lists each of its rows.
+    additions = [replace(one, records=one.records.repeat(one.rows(design.count))) for one in additions]
     table, reading = improved_table(design, study, additions)
     improved = load(reading, table)
     until_estimable = request.budget is None and bool(additions)

@@ -1,30 +1,39 @@
 """A design that is described instead of tabulated: the ``[plan]`` table of a study file."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
-from auditor.errors import OptionError
+from auditor.plans.grammar import Sequences, Treatment, Unit
 
 MAX_PLAN_ROWS = 10_000_000
+BASELINE = "baseline"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Who will be seen, where and when. ``docs/planning.md`` describes each key."""
+    """Who will be seen, where and when. ``docs/planning.md`` describes each key, and `checks` refuses a bad one."""
 
     seed: int = 1
     subjects: int | None = None
     sites: int | None = None
-    replicates: int = 1
+    units: dict[str, Unit] | None = None
+    replicates: int | tuple[int, ...] = 1
+    replicates_cv: float = 0.0
+
     arms: int | tuple[str, ...] = ()
+    allocation: tuple[int, ...] = ()
     randomise: Literal["subject", "site"] = "subject"
     stepped_wedge: bool = False
+    treatments: dict[str, Treatment] | None = None
+    sequences: Sequences | None = None
 
+    time: str = "time"
     visits: tuple[float, ...] = ()
+    baseline: bool = False
     window: float | tuple[float, ...] = 0.0
     missed: float = 0.0
     dropout: float = 0.0
+    total_dropout: float = 0.0
     entry: float = 0.0
     end: float | None = None
 
@@ -37,67 +46,46 @@ class Plan:
     core: int | None = None
     stay: int = 2
 
-    def __post_init__(self) -> None:
-        self._check_ranges()
-        sited = self.sites or self.locations
-        contradictions = {
-            "needs subjects, sites or locations": not (self.subjects or sited),
-            "needs its visits in increasing order": any(a >= b for a, b in pairwise(self.visits)),
-            "needs one window, or one for each visit": isinstance(self.window, tuple)
-            and len(self.window) != len(self.visits),
-            "needs two or more visits for window, missed, dropout, entry, end, revisit or stepped_wedge": len(
-                self.visits
-            )
-            < 2
-            and (
-                self.window
-                or self.missed
-                or self.dropout
-                or self.entry
-                or self.end is not None
-                or self.revisit != "all"
-                or self.stepped_wedge
-            ),
-            "needs sites for a layout, a revisit scheme, a stepped wedge or randomising by site": not sited
-            and (self.layout or self.revisit != "all" or self.stepped_wedge or self.randomise == "site"),
-            "takes a layout or locations, not both": self.layout and self.locations,
-            "needs an extent above zero": min(self.extent if isinstance(self.extent, tuple) else [self.extent]) <= 0,
-            'takes clusters and cluster_radius only with layout = "clusters"': self.layout != "clusters"
-            and (self.clusters or self.cluster_radius),
-            'needs core, at most its sites, exactly when revisit = "core"': (self.revisit == "core") != bool(self.core)
-            or (self.core or 0) > (self.sites or MAX_PLAN_ROWS),
-            "takes arms or stepped_wedge, not both": self.arms and self.stepped_wedge,
-            'takes subjects and stepped_wedge only with revisit = "all"': self.revisit != "all"
-            and (self.subjects or self.stepped_wedge),
-            "needs at least as many subjects as sites": (self.subjects or MAX_PLAN_ROWS) < (self.sites or 0),
-        }
-        for need, holds in contradictions.items():
-            if holds:
-                raise OptionError(f"A plan {need}.")
-
-    def _check_ranges(self) -> None:
-        # msgspec's own constraints crash the interpreter on these unions, so ranges are checked here.
-        ranges = {
-            ("subjects", "sites", "replicates", "clusters", "core", "stay"): (1, MAX_PLAN_ROWS),
-            ("seed", "window", "entry", "extent", "cluster_radius"): (0, 10**12),
-            ("visits", "end"): (-(10**12), 10**12),
-            ("missed", "dropout"): (0, 0.99),
-            ("arms",): (2, 100),
-        }
-        for names, (low, high) in ranges.items():
-            for name in names:
-                given = getattr(self, name)
-                values = given if isinstance(given, tuple) else [given]
-                if any(isinstance(value, int | float) and not low <= value <= high for value in values):
-                    raise OptionError(f"A plan needs {name} from {low:,} to {high:,}.")
+    @property
+    def times(self) -> tuple[float, ...]:
+        """The planned visits. Without any, the periods of the sequences count from one."""
+        if self.visits or not self.sequences:
+            return self.visits
+        return tuple(float(period + 1) for period in range(max(map(len, self.sequences.rows), default=0)))
 
     @property
-    def random(self) -> bool:
-        """Whether another seed would give another design."""
-        return bool(
-            self.window
-            or self.missed
-            or self.dropout
-            or (self.entry and self.end is not None)
-            or self.layout in ("random", "clusters")
-        )
+    def unit_names(self) -> list[str]:
+        """The name of every grouping."""
+        counted = {"subject": self.subjects, "site": self.sites or self.locations}
+        return [*(name for name, given in counted.items() if given), *(self.units or ())]
+
+    def with_role(self, role: str) -> str | None:
+        """Return the unit that is the subject, or the site: the one that says so, or else the one of that name."""
+        units = self.units or {}
+        stated = (name for name, unit in units.items() if unit.role == role)
+        named = role in self.unit_names and not (role in units and units[role].role)
+        return next(stated, role if named else None)
+
+    @property
+    def followed(self) -> str | None:
+        """The unit that misses visits and drops out."""
+        return self.with_role("subject") or self.with_role("site")
+
+    @property
+    def sequenced(self) -> str | None:
+        """The unit whose levels take the sequences."""
+        return (self.sequences and self.sequences.unit) or self.with_role("site") or self.with_role("subject")
+
+    @property
+    def laid_out_at_random(self) -> bool:
+        """Whether chance decides where the sites or the treatments lie."""
+        interleaved = self.layout is not None and self.revisit != "all"
+        in_blocks = any(treatment.blocks for treatment in (self.treatments or {}).values())
+        return self.layout in ("random", "clusters") or interleaved or in_blocks
+
+    @property
+    def left_to_chance(self) -> bool:
+        """Whether chance decides who is seen when, or how many."""
+        unequal = self.replicates_cv or any(unit.cv for unit in (self.units or {}).values())
+        closes = self.entry and self.end is not None
+        return bool(self.window or self.missed or self.dropout or self.total_dropout or closes or unequal)

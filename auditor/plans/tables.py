@@ -1,23 +1,104 @@
-"""Write out the table that a plan implies."""
+"""Write out the table that a plan implies, as cells with their numbers of rows."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from auditor.arrays import Floats, Ints, Mask, spread_out
+from auditor.arrays import Array, Floats, Ints, combine, levels, spread_out
 from auditor.errors import OptionError
-from auditor.plans.plan import MAX_PLAN_ROWS, Plan
+from auditor.plans.attendance import Attendance, windows_of
+from auditor.plans.chance import Chance
+from auditor.plans.grammar import parts_of
+from auditor.plans.plan import BASELINE, Plan
+from auditor.plans.schedule import Schedule, check_size, grouped_cells, scheduled
+
+EACH_ROW = "each-row"
 
 
-def _attendance(plan: Plan, sites: int, periods: int) -> tuple[Ints, Ints]:
-    """Return the site and the period of each site visit."""
-    period, place = np.divmod(np.arange(sites * periods), sites)
-    if plan.revisit == "rotating":
-        return place + period * math.ceil(sites / plan.stay), period
-    core = {"all": sites, "new": 0, "core": plan.core or 0}[plan.revisit]
-    return np.where(place < core, place, place + period * (sites - core)), period
+@dataclass(frozen=True, eq=False)
+class PlanTable:
+    """The distinct ``cells`` of a plan, the ``rows`` in each, and the ``options`` that read them."""
+
+    cells: pd.DataFrame
+    rows: Ints
+    options: dict[str, Any]
+
+    def written_out(self) -> pd.DataFrame:
+        """Return the table with every row."""
+        return self.cells.iloc[np.repeat(np.arange(len(self.rows)), self.rows)].reset_index(drop=True)
+
+
+def plan_table(plan: Plan, chance: Chance, points: Floats | None, *, degrees: bool) -> PlanTable:
+    """Return a plan's table. ``points`` are those of its locations file."""
+    schedule = scheduled(plan, plan.sites or (0 if points is None else len(points)), chance)
+    columns = {name: _unit_column(schedule, name) for name in plan.unit_names}
+    options: dict[str, Any] = dict.fromkeys(("time", "x", "y", "lon", "lat"))
+    if (places := _places(schedule, points, chance.rng)) is not None:
+        for axis, name in enumerate(("lon", "lat") if degrees else ("x", "y")):
+            columns[name], options[name] = places[schedule.codes["site"], axis], name
+    for name, labels in schedule.labels.items():
+        columns[name] = _treatment_column(schedule.codes[name], labels)
+
+    attendance = Attendance(schedule, chance)
+    kept = attendance.kept()
+    if plan.times:
+        columns[plan.time], options["time"] = attendance.times(), plan.time
+        options |= _schedule_option(plan)
+    if plan.entry or plan.end is not None:
+        columns["calendar_time"] = (columns[plan.time] + attendance.entries()).round(4)
+        kept &= columns["calendar_time"] <= (np.inf if plan.end is None else plan.end)
+    if plan.baseline:
+        columns[BASELINE] = attendance.baselines()
+        kept &= schedule.period > 0
+    if not kept.any():
+        raise OptionError("The plan ends before its first visit.")
+
+    rows = _replicates(schedule, chance)
+    check_size(rows.sum(dtype=float))
+    order = np.lexsort((schedule.period, attendance.unit))
+    order = order[kept[order]]
+    cells = pd.DataFrame({name: values[order] for name, values in columns.items()})
+    return PlanTable(cells, rows[order], options | _roles(schedule, int(rows.sum())))
+
+
+def _unit_column(schedule: Schedule, name: str) -> Any:
+    codes, unit = schedule.codes[name], (schedule.plan.units or {}).get(name)
+    if unit is None:
+        numbers = pd.RangeIndex(1, levels(codes) + 1).astype(str)
+        return pd.Categorical.from_codes(codes, ("P" if name == "subject" else "S") + numbers)
+    if unit.only:
+        return np.where(grouped_cells(schedule, name, unit.only), codes + 1, np.nan)
+    return codes + 1
+
+
+def _treatment_column(codes: Ints, labels: list[str]) -> Any:
+    """Return numbers where every label is one, and otherwise a factor with its levels in the plan's order."""
+    numbers: Array = pd.to_numeric(np.array(labels, dtype=object), errors="coerce")
+    if np.isfinite(numbers).all() and len(set(numbers)) == len(labels):
+        return numbers[codes]
+    return pd.Categorical.from_codes(codes, pd.Index(labels))
+
+
+def _replicates(schedule: Schedule, chance: Chance) -> Ints:
+    """Return the rows of each cell. Where they vary, they do so between the sites or, lacking those, the first unit."""
+    plan = schedule.plan
+    cluster = schedule.combined(plan.with_role("site") or plan.unit_names[0])
+    return chance.sizes(plan.replicates, plan.replicates_cv, schedule.strata(cluster))[cluster]
+
+
+def _places(schedule: Schedule, points: Floats | None, rng: np.random.Generator) -> Floats | None:
+    plan = schedule.plan
+    if points is None and not plan.layout:
+        return None
+    sites = levels(schedule.codes["site"])
+    if points is None:
+        return _layout(plan, sites, rng).round(6 - math.floor(math.log10(np.max(plan.extent))))
+    if len(points) < sites:
+        raise OptionError(f"The plan needs {sites:,} sites in all, but its locations file has {len(points):,}.")
+    return points[spread_out(len(points), sites)]
 
 
 def _layout(plan: Plan, n: int, rng: np.random.Generator) -> Floats:
@@ -36,73 +117,36 @@ def _layout(plan: Plan, n: int, rng: np.random.Generator) -> Floats:
     return np.asarray(points if plan.revisit == "all" else rng.permutation(points))
 
 
-def _kept(plan: Plan, unit: Ints, period: Ints, rng: np.random.Generator) -> Mask:
-    """Drop missed visits, and those after a unit leaves. Its first visit always takes place."""
-    first = np.full(unit.max() + 1, period.max())
-    np.minimum.at(first, unit, period)
-    nth = period - first[unit]
-    stays = rng.geometric(plan.dropout, len(first))[unit] if plan.dropout else np.inf
-    return np.asarray((nth == 0) | ((nth < stays) & (rng.random(len(unit)) >= plan.missed)))
+def _schedule_option(plan: Plan) -> dict[str, str]:
+    visits = list(zip(plan.times, windows_of(plan), strict=True))
+    if plan.baseline:
+        visits = visits[1:]
+    if len(visits) < 2 or not any(window for _, window in visits):
+        return {}
+    return {"schedule": ",".join(f"{time:.12g}±{window:.12g}" for time, window in visits)}
 
 
-def _labels(prefix: str, codes: Ints) -> "pd.Categorical[str]":
-    return pd.Categorical.from_codes(codes, pd.Index([f"{prefix}{i + 1}" for i in range(codes.max() + 1)]))
-
-
-def plan_table(plan: Plan, points: Floats | None, *, degrees: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Return one draw of a plan's table, and the options that read it. ``points`` are those of its locations file."""
-    rng, periods = np.random.default_rng(plan.seed), max(len(plan.visits), 1)
-    sites = plan.sites or (0 if points is None else len(points))
-    if (plan.subjects or sites) * periods * plan.replicates > MAX_PLAN_ROWS:
-        raise OptionError(f"This plan has more rows than the limit of {MAX_PLAN_ROWS:,}.")
-    unit, period = _attendance(plan, plan.subjects or sites, periods)
-    site = unit % sites if plan.subjects and sites else unit
-    total = int(site.max()) + 1
-    if points is not None and len(points) < total:
-        raise OptionError(f"The plan needs {total:,} sites in all, but its locations file has {len(points):,}.")
-    if plan.layout:
-        points = _layout(plan, total, rng).round(6 - math.floor(math.log10(np.max(plan.extent))))
-    elif points is not None:
-        points = points[spread_out(len(points), total)]
-
-    frame = pd.DataFrame(index=range(len(unit)))
-    roles: dict[str, Any] = dict.fromkeys(("subject", "site", "time", "x", "y", "lon", "lat"))
-    if plan.subjects:
-        frame["subject"], roles["subject"] = _labels("P", unit), "subject"
-    if sites:
-        frame["site"], roles["site"] = _labels("S", site), "site"
-    if points is not None:
-        axes = ["lon", "lat"] if degrees else ["x", "y"]
-        frame[axes], roles = points[site], roles | dict(zip(axes, axes, strict=True))
-    if plan.arms or plan.stepped_wedge:
-        frame["arm"], roles["treatment"] = _arms(plan, unit, site, period, sites), ("arm",)
-    kept = _kept(plan, unit, period, rng)
-    if plan.visits:
-        windows = np.broadcast_to(plan.window, periods) * np.append(
-            isinstance(plan.window, tuple) or not plan.subjects, np.ones(periods - 1)
-        )
-        # Whole-number schedules with windows of a few units are kept to whole units, as days are.
-        whole = not np.any(np.array([*plan.visits, *windows]) % 1) and windows.max() >= 2
-        offset = rng.uniform(-1, 1, len(unit)) * windows[period]
-        time = np.array(plan.visits)[period] + (offset.round() if whole else np.trunc(offset * 1e4) / 1e4)
-        frame["time"], roles["time"] = time.round(9), "time"
-        if windows.any():
-            roles["schedule"] = ",".join(f"{t:f}±{w:f}" for t, w in zip(plan.visits, windows, strict=True))
-        if plan.entry or plan.end is not None:
-            frame["calendar_time"] = (time + rng.uniform(0, plan.entry, unit.max() + 1)[unit]).round(4)
-            kept &= frame["calendar_time"].to_numpy() <= (np.inf if plan.end is None else plan.end)
-    if not kept.any():
-        raise OptionError("The plan ends before its first visit.")
-    order = np.lexsort((period, unit))
-    rows = np.repeat(order[kept[order]], plan.replicates)
-    return frame.iloc[rows].reset_index(drop=True), roles | {"nested": ()}
-
-
-def _arms(plan: Plan, unit: Ints, site: Ints, period: Ints, sites: int) -> "pd.Categorical[str]":
-    if plan.stepped_wedge:
-        # Every site starts as a control, and an equal share crosses over at each later visit.
-        return pd.Categorical(np.where(period > site % (len(plan.visits) - 1), "treated", "control"))
-    names = np.array([f"arm {i + 1}" for i in range(plan.arms)] if isinstance(plan.arms, int) else plan.arms)
-    within_sites = plan.subjects and sites and plan.randomise == "subject"
-    turn = unit // sites + site if within_sites else site
-    return pd.Categorical(names[turn % len(names)])
+def _roles(schedule: Schedule, rows: int) -> dict[str, Any]:
+    """Return the role of each column, and what each treatment was given to."""
+    plan, units = schedule.plan, schedule.plan.units or {}
+    subject, site = plan.with_role("subject"), plan.with_role("site")
+    groups = [name for name in units if name not in (subject, site) and levels(combine(schedule.codes[name])) < rows]
+    assigned = []
+    for name, treatment in (plan.treatments or {}).items():
+        parts = parts_of(treatment.unit)
+        by_row = levels(schedule.combined(treatment.unit)) == rows and parts != [subject]
+        if by_row and len(parts) > 1 and not treatment.blocks:
+            # Counterbalancing is no randomisation of single rows, so the effect may vary between its units.
+            continue
+        if by_row:
+            assigned.append(f"{name}={EACH_ROW}")
+        elif parts != [plan.time] and not any(units[part].only for part in parts if part in units):
+            assigned.append(f"{name}={':'.join(parts)}")
+    return {
+        "subject": subject,
+        "site": site,
+        "group": tuple(groups),
+        "treatment": tuple(schedule.labels),
+        "assigned": tuple(assigned),
+        "fixed": (BASELINE,) if plan.baseline else (),
+    }

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
+from typing import Any
 
 from auditor.analyzers.features import Measurements
 from auditor.estimability.engine import Method
@@ -134,9 +135,8 @@ def assess(
 ) -> Assessment:
     """Forecast one model in full."""
     judged = forecaster.evaluate(model, DECLARED if declared else THOROUGH)
-    errors, outcome, precision, engine = judged.errors, forecaster.outcome, effects.precision(), effects.engine
+    outcome, engine = forecaster.outcome, effects.engine
     assert engine is not None
-    of_interest = tuple(one for one in precision if one.effect != "mean" or not effects.questions.tests)
     ignored = tuple[Cost, ...]()
     if model.dependence.terms and effects.fixed:
         ignored = independence_costs(engine, judged.model, effects.questions.targets())
@@ -144,6 +144,10 @@ def assess(
     if outcome.family != "gaussian":
         mean = "prevalence" if outcome.family == "binary" else "mean count per row"
         assumptions.append(f"A {outcome.family} outcome with {mean} {number(outcome.mean)}.")
+    approximation = (
+        "" if outcome.family == "gaussian" else f", under a normal approximation to the {outcome.family} outcome"
+    )
+    precision = effects.precision()
     return Assessment(
         text=str(model),
         words=in_words(model),
@@ -151,20 +155,34 @@ def assess(
         assumed=str(judged.model),
         assumptions=tuple(assumptions),
         best_case=bool(free_decays(model)) or not all(term.has_variance for term in model),
-        verdict=errors.verdict,
-        summary=verdict_words(model, errors),
         method=judged.method,
-        accuracy=METHODS[judged.method]
-        + ("" if outcome.family == "gaussian" else f", under a normal approximation to the {outcome.family} outcome"),
-        parameters=tuple(_parameters(errors)),
-        trade_offs=trade_offs(model, errors),
-        harm=harm_words(errors, of_interest),
-        remedy=remedy_words(measured, model, errors),
+        accuracy=METHODS[judged.method] + approximation,
         precision=precision,
         ignored=ignored,
         ignored_method=engine.method,
-        only_variances_imprecise=only_variances_imprecise(model, errors.verdict),
+        **_from_errors(measured, model, judged.errors, precision),
     )
+
+
+def with_errors(assessment: Assessment, measured: Measurements, model: Covariance, errors: Errors) -> Assessment:
+    """Return an assessment with other standard errors for its covariance parameters, and the verdict on those."""
+    return replace(assessment, **_from_errors(measured, model, errors, assessment.precision))
+
+
+def _from_errors(
+    measured: Measurements, model: Covariance, errors: Errors, precision: tuple[Precision, ...]
+) -> dict[str, Any]:
+    # The overall mean is of interest only where nothing else is estimated.
+    of_interest = tuple(one for one in precision if one.effect != "mean") or precision
+    return {
+        "verdict": errors.verdict,
+        "summary": verdict_words(model, errors),
+        "parameters": tuple(_parameters(errors)),
+        "trade_offs": trade_offs(model, errors),
+        "harm": harm_words(errors, of_interest),
+        "remedy": remedy_words(measured, model, errors),
+        "only_variances_imprecise": only_variances_imprecise(model, errors.verdict),
+    }
 
 
 def forecast(

@@ -7,11 +7,11 @@ import numpy as np
 
 from auditor.analyzers.features import Measurements
 from auditor.arrays import Floats
-from auditor.estimability.families import DEFAULT_PREVALENCE, response_correlation
 from auditor.model.covariance import Covariance
 from auditor.model.matrices import Checks, Transition, check_matrix, transitions
 from auditor.model.points import Pairs, Points
 from auditor.model.presets import preset
+from auditor.model.responses import DEFAULT_PREVALENCE, binary_correlation
 from auditor.model.terms import Term
 from auditor.recommender.assumed import Decays, at_decays
 from auditor.recommender.choice import Choice
@@ -107,7 +107,7 @@ class Illustrator:
             )
         if main and self.measured.study.analysis.family == "binary":
             prevalence = self.measured.study.analysis.prevalence or DEFAULT_PREVALENCE
-            example = replace(example, response=_plain(response_correlation(total, prevalence)))
+            example = replace(example, response=_plain(binary_correlation(total, prevalence)))
         return self._serial(example, term, pairs) if term.label in ("ou", "ar1") and not term.heterogeneous else example
 
     def _serial(self, example: Example, term: Term, pairs: Pairs) -> Example:

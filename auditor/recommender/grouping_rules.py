@@ -149,6 +149,11 @@ def residual_ruling(measured: Measurements) -> Ruling:
         if measured.design.size and measured.design.size.values.max() > 1:
             return allow("residual", "Binomial totals leave room for an observation-level effect.")
         return refuse("residual", "A single binary response cannot show extra variation of its own.")
+    if study.analysis.overdispersion == 0:
+        return refuse("residual", "The counts are declared to have no overdispersion.")
+    if study.analysis.is_negative_binomial:
+        values = {"variance": k} if (k := study.analysis.overdispersion) else {}
+        return Ruling(preset("residual", **values), True, "The negative binomial allows for overdispersion.")
     if study.analysis.family == "count":
         return allow("residual", "An observation-level effect allows for more than Poisson variation.")
     if repeats and repeats.cells:

@@ -26,6 +26,8 @@ def layout_name(needs: Needs) -> str | None:
     if subject and any(unit is not design.site and _are_crossed(subject.codes, unit.codes) for unit in units):
         return "subjects crossed with items"
     wholes = [need for need in needs if need.kind == "unit" and need.unit in units]
+    if wholes and not subject and design.clock and any(determines(design.clock.codes, codes) for codes in treatments):
+        return "a before-after comparison with controls"
     if wholes and not subject and time in needs.tested.columns and design.clock:
         return "a before-after comparison with controls" if len(design.clock.values) == 2 else None
     if plots := _whole_plots(needs, wholes):

@@ -27,6 +27,11 @@ class StatedTerm:
     assumptions: tuple[str, ...]
 
 
+_OVERDISPERSION = StatedTerm(
+    "Overdispersion", "the row", "Var(count) = μ + kμ^{2}, given the other terms", ("One k holds for every row.",)
+)
+
+
 @dataclass(frozen=True)
 class Protocol:
     """The declared model, or else the starting one, with the methods that its script uses."""
@@ -62,10 +67,14 @@ def protocol(measured: Measurements, model: Model, fallbacks: tuple[Step, ...], 
         StatedTerm(sentence(term.title), term.about.indexed_by, term.about.formula, term.about.assumptions)
         for term in covariance
     )
+    kind = _FAMILIES[model.family]
+    if measured.study.analysis.is_negative_binomial:
+        kind = kind.replace("Poisson", "negative binomial")
+        terms = (*terms[:-1], _OVERDISPERSION)
     return Protocol(
         str(covariance),
         in_words(covariance),
-        _FAMILIES[model.family] if covariance.dependence.terms else _FAMILIES[model.family].replace(" mixed", ""),
+        kind if covariance.dependence.terms else kind.replace(" mixed", ""),
         terms,
         listed(effects, len(effects)),
         methods.estimation,

@@ -26,6 +26,8 @@ class Simplifier:
         if any(term.by_level and term.on_roles for term in terms.values()):
             terms.pop(self.own, None)
             terms.pop("residual", None)
+        if self.measured.study.analysis.is_negative_binomial:
+            terms.setdefault("residual", self.supported["residual"])
         return Covariance(tuple(sorted(self.needs.completed([*terms.values()]), key=self._rank)))
 
     def _rank(self, term: Term) -> int:
@@ -52,8 +54,8 @@ class Simplifier:
         serial = culprit.by == "unit"
         if culprit.has_slopes:
             return self.assemble(rest, self.own, "residual"), "the random slope"
-        repeats = self.measured.features.repeats
-        if serial and model.residual and not (repeats and repeats.cells):
+        repeats, negative_binomial = self.measured.features.repeats, self.measured.study.analysis.is_negative_binomial
+        if serial and model.residual and not (repeats and repeats.cells) and not negative_binomial:
             # The process then takes in the noise, and the unit keeps its own level.
             return self.assemble(model.dependence), "a residual apart from the process"
         if not serial and culprit.correlated and (site := model.find("site")) and not self.is_needed(site):

@@ -2,17 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from markupsafe import Markup, escape
 
 from auditor import wording
 from auditor.estimability.verdict import WEAK_SE
-from auditor.inference.effects import ContrastForecast
 from auditor.recommender.explain import decay_words
 from auditor.recommender.summary import schedule_words
-from auditor.wording import listed, number, percent
+from auditor.report import power_words
 
 SHADES = 5
 
@@ -36,27 +35,6 @@ def standard_error(value: float | None) -> str:
     return f"> {WEAK_SE:g}" if value > WEAK_SE else f"{value:.2f}" if value >= 0.01 else "< 0.01"
 
 
-def power_words(contrast: ContrastForecast, settings: Mapping[str, str]) -> str:
-    """Return what a contrast can detect, with the test that is assumed."""
-    sentences = []
-    if contrast.effect and contrast.power is not None:
-        size = "an effect of" if len(contrast.effect) == 1 else "means of"
-        sentences.append(
-            f"The power is {percent(contrast.power)} for {size} {listed(map(number, contrast.effect), 20)}."
-        )
-    elif contrast.effect:
-        sentences.append("Its power could not be worked out.")
-    if contrast.detectable:
-        pair = " between two levels" if contrast.comparisons > 1 else ""
-        sides = "one" if float(settings.get("sides", 2)) == 1 else "two"
-        scale = " standard deviations" if settings.keys() & {"icc", "iac"} and "sd" not in settings else ""
-        sentences.append(
-            f"A {sides}-sided test at {100 * float(settings.get('alpha', 0.05)):g}% detects "
-            f"{number(contrast.detectable)}{scale}{pair} with {100 * float(settings.get('power', 0.8)):g}% power."
-        )
-    return " ".join([*sentences, *filter(None, [contrast.needed_note])])
-
-
 def shaded(matrix: Sequence[Sequence[float]], *, counts: bool = False) -> list[list[tuple[str, int]]]:
     """Return each entry as text with one number of decimals for all, and its shade."""
     top = max(abs(value) for row in matrix for value in row) or 1
@@ -74,7 +52,11 @@ def shaded(matrix: Sequence[Sequence[float]], *, counts: bool = False) -> list[l
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    "power_words": power_words,
+    "power_words": power_words.power_words,
+    "basis_words": power_words.basis_words,
+    "power_percent": power_words.power_percent,
+    "what_is_counted": power_words.counted,
+    "input_name": lambda name: power_words.INPUTS.get(name, name),
     "number": wording.number,
     "rounded": wording.rounded,
     "counted": wording.count,

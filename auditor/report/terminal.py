@@ -7,7 +7,7 @@ from auditor.pipeline import Audit
 from auditor.planning.comparison import Comparison
 from auditor.recommender.explain import decay_words
 from auditor.recommender.findings import Finding
-from auditor.report.filters import power_words
+from auditor.report.power_words import power_percent, power_words
 from auditor.wording import number, percent, sentence
 from auditor.worked_matrix import covariance_matrix, listed_points, valued
 
@@ -69,7 +69,7 @@ def summary(audit: Audit) -> str:
     lines += [f"Test        {effect_words(effect)}" for effect in audit.effects if effect.tested][:TESTS_SHOWN]
     for contrast in audit.contrasts:
         lines.append(f"Contrast    {contrast_words(contrast)}")
-        if words := power_words(contrast, audit.provenance.settings):
+        if words := power_words(contrast, audit):
             lines.append(f"Power       {words}")
     if review := audit.review:
         lines.append(
@@ -129,6 +129,14 @@ def comparison_summary(comparison: Comparison) -> str:
         ["verdict", *(audit.model.verdict.replace("_", " ") if audit.model else "–" for audit in comparison.designs)]
     )
     rows += [[f"SE, {m.name}", *(number(v, 2) if v else "–" for v in m.values)] for m in comparison.precision]
+    for i, first in enumerate(comparison.designs[0].contrasts):
+        each = [audit.contrasts[i] for audit in comparison.designs]
+        if first.effect:
+            rows.append([f"power, {first.contrast}", *(power_percent(one.power) for one in each)])
+        if first.solution:
+            rows.append(
+                [f"needed, {first.solution.size.name}", *(f"{one.needed:,}" if one.needed else "–" for one in each)]
+            )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = [
         "  ".join(cell.rjust(w) if i else cell.ljust(w) for i, (cell, w) in enumerate(zip(row, widths, strict=True)))

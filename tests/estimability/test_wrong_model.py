@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import auditor
-from auditor.estimability.families import response_correlation
+from auditor.model.responses import binary_correlation
 
 from support import panel, scatter
 
@@ -55,7 +55,7 @@ def test_as_many_fixed_effects_as_visits_leave_nothing_to_compare():
     assert auditor.audit(frame, time="t", treatment="arm").forecast.rivals[0].divergence == 0
 
 
-def test_response_correlation_matches_simulation():
+def test_binary_correlation_matches_simulation():
     latent, rng = np.array([[2, 1.5], [1.5, 2]]), np.random.default_rng(0)
     y = rng.random((400_000, 2)) < 1 / (1 + np.exp(1 - rng.multivariate_normal([0, 0], latent, 400_000)))
-    assert response_correlation(latent, float(y.mean()))[0, 1] == pytest.approx(np.corrcoef(y.T)[0, 1], abs=0.005)
+    assert binary_correlation(latent, float(y.mean()))[0, 1] == pytest.approx(np.corrcoef(y.T)[0, 1], abs=0.005)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from auditor.pipeline import Audit
-from auditor.report.figures import grouping, separations, space, time
+from auditor.report.figures import grouping, power, separations, space, time
 from auditor.report.figures.canvas import Chart, Drawing, finish, style
 
 Recipe = Callable[[], Drawing]
@@ -14,7 +15,7 @@ class Figures:
     """An audit's figures by name; ``lead`` names the one picture of the observation pattern."""
 
     def __init__(self, audit: Audit, *, raster: bool = False) -> None:
-        self._recipes = _time(audit) | _space(audit) | _others(audit)
+        self._recipes = _time(audit) | _space(audit) | _power(audit) | _others(audit)
         self._raster, self._drawn = raster, dict[str, Chart]()
         followed = bool(audit.time and audit.time.gaps)
         order = ["pattern" if followed else "map", "map", "neighbours", "pattern", "nesting"]
@@ -79,6 +80,16 @@ def _space(audit: Audit) -> dict[str, Recipe]:
             "from noise."
         )
         recipes["nearest"] = lambda: separations.histogram(near, "nearest neighbour", s.unit, "Locations", advice)
+    return recipes
+
+
+def _power(audit: Audit) -> dict[str, Recipe]:
+    recipes: dict[str, Recipe] = {}
+    for contrast in audit.contrasts:
+        if contrast.curve:
+            recipes[f"power_by_effect{contrast.contrast}"] = partial(power.by_effect, contrast, audit)
+        if contrast.table and len(contrast.table.row_counts) > 1:
+            recipes[f"power_by_size{contrast.contrast}"] = partial(power.by_size, contrast, audit)
     return recipes
 
 
