@@ -109,7 +109,7 @@ def _normalised(key: str, kind: Any, value: Any) -> Any:
 
 
 def _plan_in_full(plan: Mapping[str, Any]) -> dict[str, Any]:
-    """Check a plan's keys, and write out its short forms: visits as a range, a unit as a count, sequences as a matrix."""
+    """Check a plan's keys, and write out the short forms of its visits, units and sequences."""
     keys = [f.name for f in fields(Plan)]
     if unknown := [name for name in plan if name not in keys]:
         above = "It belongs above the [plan] line." if unknown[0] in OPTIONS else nearest(unknown[0], keys)

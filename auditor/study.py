@@ -192,7 +192,6 @@ def _contradictions_about_power(analysis: Analysis) -> dict[str, Any]:
         "--yearly-change is in percent, from −99 to 1,000.": not -99 <= (a.yearly_change or 0) <= 1000,
         "--margin must be a number other than 0.": a.margin is not None and not 0 < abs(a.margin) < 1e100,
         "--solve and --vary need a --contrast and its --effect.": (a.solve or a.vary) and not a.has_effect,
-        "Power needs a forecast; leave out --no-forecast.": a.has_effect and a.no_forecast,
     }
 
 

@@ -82,17 +82,19 @@ def _variances(analysis: Analysis, icc: float, cac: float, iac: float) -> tuple[
 
 
 def _latent_variances(analysis: Analysis, shares: Floats) -> Floats:
-    """Return the s, p and u that give the responses some correlations, at the reference level's mean.
+    """Return the s, p and u that give the responses some correlations, at the average of any risks or rates.
 
     Two responses share s if they are of one site, s + p at one time too, and s + u if they are of one subject.
     """
     from scipy.optimize import brentq
 
+    declared = float(np.mean(analysis.response_means)) if analysis.response_means else None
+
     def correlation(covariance: float, total: float) -> float:
         latent = np.array([[total, covariance], [covariance, total]])
         if analysis.family == "binary":
-            return float(binary_correlation(latent, analysis.prevalence or DEFAULT_PREVALENCE)[0, 1])
-        mean = analysis.mean_count or DEFAULT_MEAN_COUNT
+            return float(binary_correlation(latent, declared or analysis.prevalence or DEFAULT_PREVALENCE)[0, 1])
+        mean = declared or analysis.mean_count or DEFAULT_MEAN_COUNT
         return float(count_correlation(latent, mean, analysis.overdispersion or 0)[0, 1])
 
     def covariance(wanted: float, total: float) -> float:

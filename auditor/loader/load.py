@@ -55,7 +55,8 @@ def load(study: Study, frame: Any = None) -> Loaded:
         table, study = lengthen(table, study)
     study = with_outcome_and_size(table, study)
     rows = RowFilter(table).where(study)
-    if not infer:
+    named = {name.casefold() for name in _columns(study, table)}
+    if not infer or {name.strip().casefold() for name in table.names} <= named:
         return _build(table, rows, study, inferred=False)
     if not names_columns(study):
         return _build(table, rows, infer_roles(rows.table, study), inferred=True)

@@ -37,6 +37,8 @@ def with_power(audited: AuditedDesign, *, in_full: bool = True, assumed: Sequenc
     """
     with one_thread():
         audit, study = averaged_over_layouts(audited.audit, audited), audited.measured.study
+        if study.analysis.no_forecast and study.analysis.has_effect:
+            raise OptionError("Power needs a forecast; leave out --no-forecast.")
         if study.analysis.no_forecast or not audit.contrasts or not _has_declared_values(audited, assumed):
             return audit
         baseline = bool(study.source.plan and study.source.plan.baseline)

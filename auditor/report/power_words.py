@@ -199,8 +199,8 @@ def basis_words(audit: Audit) -> str:
         sentences.append("The correlations are on the latent logistic scale, whose residual variance is π²/3.")
     elif test.icc_scale:
         sentences.append(
-            "The correlations are those of the responses themselves at the reference level, and were converted to "
-            f"variances on the {'logit' if audit.family == 'binary' else 'log'} scale."
+            "The correlations are those of the responses themselves, and were converted to variances on the "
+            f"{'logit' if audit.family == 'binary' else 'log'} scale."
         )
     if test.given_baseline:
         sentences.append("The model’s variances are those that remain after adjusting for the baseline.")

@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 
 import auditor
+from auditor.loader.planned import drawn_table
 
 from support import conclusions, described, findings, panel
 
 
 def table(**plan):
-    return described({"plan": plan}).loaded.implied
+    return drawn_table(described({"plan": plan}).study).written_out()
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_layouts(tmp_path):
 
 
 def test_the_written_table_audits_like_its_plan(tmp_path):
-    result = described({"plan": {"sites": 15, "layout": "random", "visits": [0, 1, 3], "missed": 0.2}})
+    result = described({"plan": {"sites": 15, "layout": "random", "visits": [0, 1, 3]}})
     result.save(tmp_path / "implied.csv")
     assert conclusions(described(tmp_path / "implied.csv")) == conclusions(result)
 
@@ -90,6 +91,17 @@ def test_a_verdict_on_the_edge_is_said_to_depend_on_the_draw():
         ({"subjects": 3, "visits": [0, 1], "dropout": 20}, "dropout"),
         ({"subjects": 9_000_000, "visits": [0, 1]}, "limit"),
         ({"sites": 3, "visits": [0, 1], "revisit": "core"}, "needs core"),
+        ({"units": {"plot": {"count": 3, "within": "blok"}, "block": 2}}, 'no unit "blok"'),
+        ({"units": {"plot": {"count": 3, "within": "block"}, "block": 2}}, "listed before"),
+        ({"units": {"plot": {"count": 3, "inside": "block"}}}, "inside"),
+        ({"units": {"a": 5000, "b": 5000}}, "limit"),
+        ({"units": {"patient": 9}, "visits": [0, 1]}, "which unit is followed"),
+        ({"units": {"a": 2}, "treatments": {"t": {"unit": "a", "levels": 3}}}, "too few units"),
+        ({"units": {"a": 2}, "treatments": {"a": {"unit": "a"}}}, "two columns"),
+        ({"subjects": 9, "arms": 2, "allocation": [1, 2, 3]}, "2 numbers"),
+        ({"subjects": 4, "sequences": ["AB", "BA"]}, "Put spaces"),
+        ({"sites": 4, "sequences": ["0 1 1", "0 1"]}, "sequence 2 has 2"),
+        ({"subjects": 4, "visits": {"from": 3, "to": 1}}, "from = 2027"),
     ],
 )
 def test_bad_plans(plan, message):
