@@ -103,7 +103,11 @@ def compare(
         called, [(one.design, one.study) for one in loaded], _choice(aim, Aim, "--aim"), progress
     )
     inputs = tuple(path for _, _, paths in resolved for path in paths)
-    return Compared(**vars(result), study=loaded[0].study.with_options(title=options.get("title")), inputs=inputs)
+    study = loaded[0].study
+    if study.report.kind != "appendix":
+        # The first design's own title would misname the comparison.
+        study = study.with_options(title=options.get("title"))
+    return Compared(**vars(result), study=study, inputs=inputs)
 
 
 def _name(source: Any) -> str:

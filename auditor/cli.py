@@ -44,6 +44,8 @@ def _type_on_command_line(option: "Field[Any]") -> Any:
         return bool
     if option.default == ():
         return list[str]
+    if option.metadata["metavar"] == "PERCENT":
+        return str
     return float if float in get_args(option.type) else str
 
 

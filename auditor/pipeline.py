@@ -9,11 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from auditor.analyzers.features import Features, Measurements, measure
 from auditor.analyzers.indexing import index_records
+from auditor.analyzers.treatments import Allocation, Marks, allocations, treatment_marks
 from auditor.design import ColumnSummary, Design, Reading
 from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.layout import DECLARED, THOROUGH
 from auditor.fitters.job import Job
 from auditor.fitters.scripts import Script, fitter_of, methods_of, script
+from auditor.inference.detectable import with_detectable
 from auditor.inference.effects import ContrastForecast, Effect, EffectForecast
 from auditor.inference.power_results import PowerBasis
 from auditor.inference.questions import Questions
@@ -35,8 +37,9 @@ from auditor.recommender.grouping_findings import grouping_findings
 from auditor.recommender.grouping_rules import grouping_rulings, residual_ruling
 from auditor.recommender.layouts import layout_name
 from auditor.recommender.mean_findings import mean_findings
-from auditor.recommender.model_findings import as_they_bear, model_findings, no_test
+from auditor.recommender.model_findings import as_they_bear, model_findings, no_test, without_what_a_plan_settles
 from auditor.recommender.needs import with_groupings_of
+from auditor.recommender.planned import PlanWords, plan_words
 from auditor.recommender.protocol import Protocol, protocol
 from auditor.recommender.provenance import Provenance, provenance
 from auditor.recommender.reading_findings import reading_findings
@@ -48,6 +51,7 @@ from auditor.recommender.strata_findings import omission_findings, strata_findin
 from auditor.recommender.summary import blind_spots, design_sentence, scarce_distances
 from auditor.recommender.time_findings import time_findings
 from auditor.recommender.time_rules import time_rulings
+from auditor.recommender.whole_matrix import WholeMatrix, whole_matrix
 from auditor.study import Study
 from auditor.version import SCHEMA_VERSION
 from auditor.wording import listed, quoted
@@ -89,6 +93,10 @@ class Audit(Features):
     candidates: tuple[Candidate, ...]
     columns: tuple[ColumnSummary, ...] = ()
     layout: str | None = None
+    plan: PlanWords | None = None
+    allocations: tuple[Allocation, ...] = ()
+    treatment_marks: Marks | None = None
+    whole_matrix: WholeMatrix | None = None
     strata: tuple[Stratum, ...] = ()
     assumed_decays: dict[str, float] = field(default_factory=dict)
     mean: str | None = None
@@ -226,13 +234,15 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         *filter(None, [confounding]),
         *mean_findings(questions, needs.tested),
         *column_findings(needs, declared),
-        *strata_findings(needs, main),
+        *strata_findings(rates, main),
         *omission_findings(rates, declared=bool(declared)),
     ]
     if untestable := [name for name in rates.deciding if answers.has_no_test(rates.weights[name])]:
         findings.append(no_test(untestable))
     if declared:
         findings += model_findings(declared, choice, assessment, untestable, order_costs)
+    if study.source.plan:
+        findings = without_what_a_plan_settles(findings, main)
     ordered = ranked(as_they_bear(findings, main))
     if assessment and any(f.severity == "problem" and f.section != "forecast" for f in ordered):
         # A remedy worked out on a design that is misread or confounded would mislead.
@@ -247,7 +257,9 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         recommendation=choice.composer.recommend(start, choice.dropped),
         findings=ordered,
         review=review(declared, rates, ordered, assessment) if declared else None,
-        protocol=protocol(measured, job.models[0], tuple(step for _, step in fallbacks), methods_of(job, code.fitter)),
+        protocol=protocol(
+            measured, job.models[0], tuple(step for _, step in fallbacks), methods_of(job, code.fitter), job.confidence
+        ),
         code=code,
         design_table=design_table(measured.features),
         candidates=candidates(choice.rulings, start, choice.evaluated),
@@ -255,7 +267,11 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         layout=layout_name(needs),
         strata=strata(needs),
         mean=str(choice.mean),
-        effects=with_strata_and_rates(answers.effects(), needs, rates),
+        effects=with_detectable(with_strata_and_rates(answers.effects(), needs, rates), answers, main, study.analysis),
+        plan=plan_words(measured),
+        allocations=allocations(design),
+        treatment_marks=treatment_marks(measured),
+        whole_matrix=whole_matrix(measured, needs.points, answers.model),
         contrasts=with_rates(answers.contrasts(), rates),
         assumed_decays=decays,
         model=assessment,
@@ -273,7 +289,7 @@ def _script_models(
 ) -> list[tuple[str, Model]]:
     listed = [("Declared model", declared)] if declared else [("Starting model", choice.start)]
     listed += [("Fallback", covariance) for covariance, _ in fallbacks]
-    if str(choice.start) not in (str(covariance) for _, covariance in listed):
+    if {term.specs for term in choice.start} not in ({term.specs for term in covariance} for _, covariance in listed):
         listed.append(("Starting model from the design", choice.start))
     return [(role, Model(choice.mean, covariance, study.analysis.family)) for role, covariance in listed]
 

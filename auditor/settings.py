@@ -89,6 +89,8 @@ def _normalised(key: str, kind: Any, value: Any) -> Any:
         return os.fspath(value)
     if key in ("title", "protocol", "distance_unit") and isinstance(value, str):
         return printable(value)
+    if key == "yearly_change" and isinstance(value, str):
+        return numbers_of(value.removesuffix("%"), "--yearly-change", percent=False)[0]
     if key == "author":
         return [printable(str(name)) for name in (value if isinstance(value, list | tuple) else [value])]
     if key == "plan" and isinstance(value, Mapping):

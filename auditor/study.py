@@ -11,7 +11,7 @@ from auditor.plans.plan import Plan
 
 TimeUnit = Literal["milliseconds", "seconds", "minutes", "hours", "days", "weeks", "months", "years", "visits"]
 Kind = Literal["full", "review", "appendix"]
-Fitter = Literal["lme4", "nlme", "glmmTMB", "mmrm", "mgcv", "pymc", "sas"]
+Fitter = Literal["lme4", "nlme", "glmmTMB", "mmrm", "mgcv", "kalman", "pymc", "sas"]
 
 ROLES = ("subject", "site", "time", "x", "y", "lon", "lat", "group")
 FILES = ("table", "adjacency", "distances", "sites")
@@ -113,7 +113,7 @@ class Analysis:
     prevalence: float | None = _option("Model", "P", "The assumed mean of a binary outcome; 0.5 by default.")
     mean_count: float | None = _option("Model", "MEAN", "The assumed mean count of a row; 5 by default.")
     negative_binomial: bool = _option("Model", "", "Fit counts as negative binomial, and not as Poisson.", False)
-    fitter: Fitter | None = _option("Model", "NAME", "lme4, nlme, glmmTMB, mmrm, mgcv, pymc or sas.")
+    fitter: Fitter | None = _option("Model", "NAME", "lme4, nlme, glmmTMB, mmrm, mgcv, kalman, pymc or sas.")
     no_forecast: bool = _option("Model", "", "Describe and recommend by rule only.", False)
 
     @property

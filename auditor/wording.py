@@ -139,3 +139,39 @@ def spreadsheet_text(label: str) -> str:
     ("'=1+1", '-2.5')
     """
     return f"'{label}" if re.match(r"\s*[-=+@]|[\t\r]", label) and not re.fullmatch(r"[-+]?\d+\.?\d*", label) else label
+
+
+def time_value(time: float) -> str:
+    """Return a time as a label, without the comma that would spoil a year.
+
+    Examples
+    --------
+    >>> time_value(2007.0), time_value(0.25)
+    ('2007', '0.25')
+    """
+    return number(time, 6 if abs(time) >= 1000 else 4).replace(",", "")
+
+
+def degrees_of_freedom(freedom: float) -> str:
+    """Return a number of degrees of freedom, which may be a fraction.
+
+    Examples
+    --------
+    >>> degrees_of_freedom(1.0), degrees_of_freedom(0.3), degrees_of_freedom(288.66)
+    ('1 degree of freedom', 'less than 1 degree of freedom', '289 degrees of freedom')
+    """
+    shown = "less than 1" if freedom < 0.95 else number(freedom, 2)
+    return f"{shown} degree{'' if shown in ('1', 'less than 1') else 's'} of freedom"
+
+
+def power_percent(power: float | None) -> str:
+    """Return a power in whole percent, rounded down so that a target is never claimed too soon.
+
+    Examples
+    --------
+    >>> power_percent(0.7962), power_percent(0.9999), power_percent(None)
+    ('79%', 'over 99%', '–')
+    """
+    if power is None:
+        return "–"
+    return "over 99%" if power >= 0.995 else f"{math.floor(100 * power + 1e-6)}%"

@@ -65,6 +65,15 @@ CASES = {
         **{"contrast": "year", "yearly_change": -4.5, "mean_count": 6, "overdispersion": 0.3},
         "model": "site(variance=0.5) + period(variance=0.01)",
     },
+    "Random slopes with dropout": {
+        "plan": {"subjects": 80, "arms": 2, "visits": [0, 1, 2, 3, 4], "dropout": 0.1},
+        **{"contrast": "arm:time", "effect": 0.35},
+        "model": "slope(variance=2, slope_variance=0.2, correlation=0.3) + residual(variance=1)",
+    },
+    "Cohort stepped wedge": {
+        "plan": {"subjects": 96, "sites": 12, "visits": [0, 1, 2, 3, 4], "stepped_wedge": True},
+        **{"contrast": "arm", "effect": 0.35, "sd": 1, "icc": 0.05, "cac": 0.7, "iac": 0.4},
+    },
 }
 
 
@@ -73,7 +82,11 @@ def drawn_study(planned, seed):
     study = planned.study
     drawn = drawn_table(study.with_options(plan=type(study.source.plan)(**vars(study.source.plan) | {"seed": seed})))
     options = {key: study.option(key) for key in (*ROLES, "contrast", "family", "prevalence", "mean_count")}
-    options |= {"model": planned.model.assumed, "mean": planned.mean, "overdispersion": study.analysis.overdispersion}
+    options |= {
+        "model": str(planned.audited.valued),
+        "mean": planned.mean,
+        "overdispersion": study.analysis.overdispersion,
+    }
     if planned.family == "binary" and drawn.rows.max() > 1:
         return auditor.audit(drawn.cells.assign(y=0, n=drawn.rows), outcome="y", trials="n", **options)
     return auditor.audit(drawn.written_out().assign(y=0), outcome="y", **options)

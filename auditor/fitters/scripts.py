@@ -1,13 +1,14 @@
 """Choose a package, and write its script for a list of models."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from auditor.analyzers.features import Measurements
 from auditor.errors import ModelError
-from auditor.fitters import glmmtmb, lme4, mgcv, mmrm, nlme, pymc, r_code, sas
+from auditor.fitters import glmmtmb, kalman, lme4, mgcv, mmrm, nlme, pymc, r_code, sas
 from auditor.fitters.job import LAPLACE, REML, WALD, Code, Inexpressible, Job, Package
 from auditor.inference.questions import Questions
 from auditor.model.covariance import Covariance, Model
@@ -26,10 +27,16 @@ PACKAGES: dict[Fitter, Package] = {
     "nlme": nlme.PACKAGE,
     "glmmTMB": glmmtmb.PACKAGE,
     "mgcv": mgcv.PACKAGE,
+    "kalman": kalman.PACKAGE,
     "pymc": pymc.PACKAGE,
     "sas": sas.PACKAGE,
 }
 SUFFIXES = (".R", ".py", ".sas")
+_CARRIED_TO_DATA = (
+    *("subject", "site", "time", "x", "y", "lon", "lat", "time_unit", "distance_unit", "schedule", "treatment"),
+    *("assigned", "family", "prevalence", "mean_count", "overdispersion", "negative_binomial", "mean", "model"),
+    *("contrast", "fitter"),
+)
 
 
 @dataclass(frozen=True)
@@ -159,6 +166,7 @@ def _context(job: Job, package: Package, entries: list[Entry]) -> dict[str, Any]
     lines = [line for entry in entries if entry.code for line in (*entry.code.lines, *entry.code.estimates)]
     context: dict[str, Any] = {"family": job.family, "outcome": table.outcome, "size": table.size and table.size.name}
     context |= {"negative_binomial": job.negative_binomial, "confidence": job.confidence}
+    context["command"] = _command_for_data(job, package.suffix) if job.measured.study.source.plan else None
     context["has_outcome"] = bool(job.measured.study.roles.outcome)
     declared = r_text(response) if response else job.measured.study.roles.outcome
     context["outcome_is"] = declared if declared != table.outcome else None
@@ -184,6 +192,18 @@ def _context(job: Job, package: Package, entries: list[Entry]) -> dict[str, Any]
         context |= {"mean": pymc.columns(job, mean), "intercept": mean.intercept, "contrasts": pymc.contrasts(job)}
         lines += context["mean"]
     return context | {"code": "\n".join(lines), "columns": table.named_in(lines)}
+
+
+def _command_for_data(job: Job, suffix: str) -> str:
+    """Return the command that writes a plan's script again, for the table of the real study."""
+    study, words = job.measured.study, ["auditor", "report", "DATA.csv", "--outcome", "OUTCOME"]
+    given = study.settings() | {"mean": str(job.models[0].mean), "model": str(job.models[0].covariance)}
+    for name in (name for name in _CARRIED_TO_DATA if name in given):
+        for value in given[name] if isinstance(given[name], tuple) else [given[name]]:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    if job.confidence != 0.95:
+        words += ["--alpha", f"{1 - job.confidence:.6g}"]
+    return shlex.join([*words, "-o", f"fit{suffix}"])
 
 
 def _longest_separations(job: Job) -> dict[str, float]:

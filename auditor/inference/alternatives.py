@@ -15,6 +15,10 @@ from auditor.model.expressions import Column
 from auditor.model.responses import logit_intercept
 from auditor.study import Analysis, numbers_of
 
+# Beside risks, a margin up to this is surely meant as a difference, and not as an odds ratio.
+_LARGEST_RISK_DIFFERENCE = 0.3
+_MARGIN_OF_RATES = "With --rates, --margin is a rate ratio such as 1.25."
+
 
 @dataclass(frozen=True, eq=False)
 class Alternative:
@@ -92,16 +96,18 @@ def read_alternative(questions: Questions, number: int, analysis: Analysis, late
 def _from_yearly_change(found: Alternative, percent: float) -> Alternative:
     clock, grid = found.questions.design.clock, found.questions.grid
     columns = [grid.columns_named(one.column)[0] for one in found.asked.contrast.compared if not one.levels]
-    slopes = [column.name for column in columns if not grid.is_factor(column)]
+    slopes = [column for column in columns if not grid.is_factor(column)]
     if not slopes:
         raise OptionError(f'--yearly-change is a slope on time, which "{found.asked.contrast.text}" is not.')
-    # A column of unknown unit is taken to count years.
-    unit = clock.unit if clock and clock.name in slopes else "years"
-    years = DAYS.get(unit, DAYS["years"]) / DAYS["years"]
+    unit = clock.unit if clock and clock.name == slopes[0].name else None
+    # A column of unknown unit is taken to count years only if it goes in steps of one.
+    if unit == "visits" or (unit not in DAYS and not np.isclose(np.diff(np.unique(grid.points[slopes[0]])).min(), 1)):
+        raise OptionError(f'--yearly-change needs the unit of "{slopes[0].name}". Give it as --time, with --time-unit.')
+    years = DAYS.get(unit or "", DAYS["years"]) / DAYS["years"]
     if found.margin <= -100:
         raise OptionError("With --yearly-change, --margin is a change in percent, above −100.")
     size, margin = (years * math.log1p(value / 100) for value in (percent, found.margin))
-    declared = AsDeclared("yearly_change", (percent,), margin=found.margin or None)
+    declared = AsDeclared("yearly_change", (percent,), margin=found.margin or None, years_per_unit=years)
     return replace(found, sizes=(size,), margin=margin, declared=declared)
 
 
@@ -114,14 +120,8 @@ def _from_means(found: Alternative, analysis: Analysis, latent_variance: float) 
             return logit_intercept(mean, latent_variance) - logit_intercept(means[0], latent_variance)
         return math.log(mean / means[0])
 
-    null = means[0]
-    if margin is not None:
-        null = means[0] + margin if analysis.risks else means[0] * margin
-        if not 0 < null < (1 if analysis.risks else math.inf) or null == means[0]:
-            raise OptionError(
-                "With --risks, --margin is a difference that leaves the risk between 0 and 1. With --rates, it is a "
-                "ratio such as 1.25."
-            )
+    if margin is not None and (margin <= (_LARGEST_RISK_DIFFERENCE if analysis.risks else 0) or margin == 1):
+        raise OptionError(_margin_is_a_ratio(means[0], margin) if analysis.risks else _MARGIN_OF_RATES)
     first, grid = found.asked.contrast.compared[0], found.questions.grid
     column = grid.columns_named(first.column)[0]
     values = grid.usual[column].tolist()
@@ -132,7 +132,18 @@ def _from_means(found: Alternative, analysis: Analysis, latent_variance: float) 
     labels = tuple(grid.label(column, value) for value in values)
     sizes = tuple(map(on_link, means if len(means) > 2 else means[1:]))
     declared = AsDeclared("risks" if analysis.risks else "rates", means, labels, margin)
-    return replace(found, sizes=sizes, margin=on_link(null), declared=declared)
+    return replace(found, sizes=sizes, margin=math.log(margin or 1), declared=declared)
+
+
+def _margin_is_a_ratio(control: float, margin: float) -> str:
+    message = "With --risks, --margin is an odds ratio such as 1.5, since that is what a logistic model tests."
+    if 0 < (risk := control + margin) < 1:
+        ratio = risk / (1 - risk) * (1 - control) / control
+        message += (
+            f" From {control:.4g}, a difference of {margin:.4g} is an odds ratio of {ratio:.3g}, but a test of the "
+            "difference itself can need quite another sample size."
+        )
+    return message
 
 
 def _check(found: Alternative, *, has_margin: bool) -> None:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from auditor.arrays import Floats
 from auditor.estimability.engine import Engine
 from auditor.inference.power_results import AsDeclared, PowerTable, Sensitivity, Solution
-from auditor.inference.questions import Questions
+from auditor.inference.questions import Asked, Questions
 from auditor.inference.satterthwaite import FixedEffects
 from auditor.model.covariance import Covariance
 from auditor.model.expressions import interaction_text
@@ -31,6 +33,9 @@ class Effect:
         What it is tested against in this model, and how many of those there are.
     false_positive_rate, false_positive_cause
         How often a 5% test of it would reject a true null, at worst, and the missing term behind that.
+    detectable, standardised
+        For a tested term, the smallest difference between two levels, or slope, that has the wanted power; and
+        whether that is in total standard deviations, at the shares of variance that were assumed.
     """
 
     term: str
@@ -44,6 +49,8 @@ class Effect:
     replicates: int | None = None
     false_positive_rate: float | None = None
     false_positive_cause: str | None = None
+    detectable: float | None = None
+    standardised: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,8 @@ class ContrastForecast:
     effect, power, detectable
         Its declared size, the power at that size, and the smallest size that has the wanted power. They are given
         only where every value of the model is declared.
+    words
+        What it compares, as a protocol would say it.
     margin, declared_as
         The value that a non-inferiority test rules out, and the effect in the terms in which it was given.
     needed, solution
@@ -82,6 +91,7 @@ class ContrastForecast:
     power: float | None = None
     detectable: float | None = None
     needed: int | None = None
+    words: str | None = None
     margin: float | None = None
     declared_as: AsDeclared | None = None
     solution: Solution | None = None
@@ -143,14 +153,15 @@ class EffectForecast:
 
     def contrasts(self) -> tuple[ContrastForecast, ...]:
         """Return each stated contrast, in the order given."""
-        matrix, found = self.questions.matrix, []
-        for asked in self.questions.contrasts:
-            se = freedom = None
-            if asked.estimable:
-                se = self._standard_error(matrix.in_basis(asked.weights))
-                freedom = self.freedom(matrix.in_basis(asked.independent))
-            found.append(ContrastForecast(asked.contrast.text, len(asked.independent), asked.estimable, se, freedom))
-        return tuple(found)
+        return tuple(map(self.contrast, self.questions.contrasts))
+
+    def contrast(self, asked: Asked) -> ContrastForecast:
+        """Return one contrast."""
+        matrix, se, freedom = self.questions.matrix, None, None
+        if asked.estimable and np.isfinite(asked.weights).all() and asked.weights.any():
+            se = self._standard_error(matrix.in_basis(asked.weights))
+            freedom = self.freedom(matrix.in_basis(asked.independent))
+        return ContrastForecast(asked.contrast.text, len(asked.independent), asked.estimable, se, freedom)
 
     def precision(self) -> tuple[Precision, ...]:
         """Return the standard targets. The degrees of freedom of several differences are those of the least sure."""

@@ -2,22 +2,22 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from auditor.arrays import Floats, independent_columns
 from auditor.estimability.cells import Cells
-from auditor.estimability.engine import Engine, prepare
-from auditor.estimability.families import Outcome, noise
+from auditor.estimability.engine import prepare
+from auditor.estimability.families import Outcome
 from auditor.estimability.layout import DECLARED
 from auditor.inference.alternatives import Alternative
 from auditor.inference.effects import EffectForecast
 from auditor.inference.power_results import CERTAIN, PowerBasis
 from auditor.inference.questions import Questions
 from auditor.inference.satterthwaite import FixedEffects
+from auditor.inference.weights import at_own_means
 from auditor.model.covariance import Covariance
-from auditor.model.responses import count_weight, logit_intercept, marginal_risk
 
 
 def power_at(test: PowerBasis, distance: float, comparisons: int, freedom: float) -> float:
@@ -35,11 +35,14 @@ def power_at(test: PowerBasis, distance: float, comparisons: int, freedom: float
 
 def detectable_distance(test: PowerBasis, freedom: float, comparisons: int = 1) -> float | None:
     """Return the number of standard errors at which a test has the wanted power."""
-    from scipy.optimize import brentq
+    from scipy import special
 
     if power_at(test, CERTAIN, comparisons, freedom) < test.wanted:
         return None
-    return float(brentq(lambda distance: power_at(test, distance, comparisons, freedom) - test.wanted, 1e-6, CERTAIN))
+    if comparisons == 1 and test.sides == 1:
+        return float(special.nctdtrinc(freedom, 1 - test.wanted, special.stdtrit(freedom, 1 - test.alpha)))
+    critical = special.fdtri(comparisons, freedom, 1 - test.alpha)
+    return math.sqrt(special.ncfdtrinc(comparisons, freedom, 1 - test.wanted, critical))
 
 
 def undeclared(declared: Covariance, valued: Covariance) -> list[str]:
@@ -50,11 +53,6 @@ def undeclared(declared: Covariance, valued: Covariance) -> list[str]:
         for name in filled.values
         if name not in term.values and not (name in term.decays and name not in term.free_decays)
     ]
-
-
-def latent_variance(engine: Engine, model: Covariance) -> float:
-    """Return the variance that the random effects add to an average row, on the scale of the link."""
-    return sum(engine.variances(model).values())
 
 
 @dataclass(frozen=True)
@@ -105,7 +103,7 @@ class Trial:
         if freedom is None or engine.method == "upper_bound":
             return None
         if self.outcome.family != "gaussian":
-            weighted = _at_own_means(engine, model, alternative.shift(engine.cells))
+            weighted = at_own_means(engine, model, alternative.shift(engine.cells))
             engine = prepare(weighted, model, self.outcome, DECLARED, approximate=False)
             forecast = EffectForecast(self.questions, engine, model)
         own, fixed = engine.layout.restricted(weights), forecast.fixed
@@ -126,25 +124,3 @@ def _shares(fixed: FixedEffects, weights: Floats) -> dict[str, float]:
         if parameter.kind == "variance" and parameter.term:
             shares[parameter.term] += float(np.trace(solved.T @ derivative @ solved) / np.trace(weights @ solved))
     return dict(shares)
-
-
-def _at_own_means(engine: Engine, model: Covariance, shift: Floats) -> Cells:
-    """Weight each cell by its own risk or rate, which is some ``shift`` from the assumed one on the link's scale."""
-    cells, outcome, shift = engine.cells, engine.outcome, shift.clip(-12, 12)
-    if outcome.family == "count":
-        means, k = outcome.mean * cells.size * np.exp(shift), sum(engine.variances(_residual_of(model)).values())
-        if k:
-            # Overdispersion caps what a large count can tell, so a mean that varies tells less than a steady one.
-            distinct, which = np.unique(np.log(means).round(3), return_inverse=True)
-            weight = count_weight(np.exp(distinct), latent_variance(engine, model.dependence), k)[which]
-            means = 1 / np.maximum(1 / weight - k, 1e-12)
-        return replace(cells, size=means / outcome.mean)
-    latent = latent_variance(engine, model)
-    distinct, which = np.unique(shift.round(3 if len(cells) < 1000 else 2), return_inverse=True)
-    risks = np.array([marginal_risk(logit_intercept(outcome.mean, latent) + one, latent) for one in distinct])
-    noises = np.array([noise(Outcome("binary", risk), latent).variance for risk in risks.clip(1e-6, 1 - 1e-6)])
-    return replace(cells, size=cells.size * noise(outcome, latent).variance / noises[which])
-
-
-def _residual_of(model: Covariance) -> Covariance:
-    return Covariance(tuple(term for term in model if term.is_residual))

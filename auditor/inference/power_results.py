@@ -118,3 +118,4 @@ class AsDeclared:
     values: tuple[float, ...]
     levels: tuple[str, ...] = ()
     margin: float | None = None
+    years_per_unit: float = 1.0

@@ -107,6 +107,7 @@ class ReferenceGrid:
         held = {
             column: self._value(contrast, column, text)
             for name, text in contrast.at
+            if not self._is_only_value(name, text)
             for column in self._in_mean(contrast, name)
         }
         found: list[Combination] = [[(1.0, held)]]
@@ -121,6 +122,13 @@ class ReferenceGrid:
             if len(found) > _MOST_PAIRS * 4:
                 raise ModelError(f'"{contrast.text}" holds too many comparisons. Name two levels, as in arm[b vs a].')
         return found
+
+    def _is_only_value(self, name: str, text: str) -> bool:
+        """Say whether every row has one number in a column that the mean lacks, as after a single visit."""
+        column = Column(name)
+        if self.columns_named(name) or column not in self.points.columns or column in self.points.labels:
+            return False
+        return [number_label(value) for value in np.unique(self.points[column])[:2].tolist()] == [text]
 
     def _in_mean(self, contrast: Contrast, name: str) -> list[Column]:
         if not (columns := self.columns_named(name)):

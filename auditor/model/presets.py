@@ -50,7 +50,7 @@ class Preset:
 
 
 def _intercept(title: str, level: str, by: str | None) -> Preset:
-    assumption = f"All rows of one {level} are equally correlated, and different {level}s are independent."
+    assumption = f"All rows of one {level} share one effect, and different {level}s have independent ones."
     return Preset(title, level, f"$ within one {level}, else 0", (assumption,), by=by, takes=() if by else ("by",))
 
 
@@ -72,10 +72,10 @@ PRESETS = {
         options=(("intercept", True), ("correlated", True)),
     ),
     "ou": Preset(
-        "continuous-time (OU) process",
+        "Ornstein–Uhlenbeck process",
         "unit and elapsed time",
         "$ exp(−φ|s − t|)",
-        ("Dependence fades with elapsed time, at one rate for all units.", _STATIONARY),
+        ("Dependence fades with elapsed time, at one rate for all units. It is AR(1) in continuous time.", _STATIONARY),
         (Exponential(on="time", axis="time"),),
         by="unit",
     ),
@@ -143,7 +143,7 @@ PRESETS = {
         (Matern(on="location", axis="space"),),
     ),
     "areal": Preset(
-        "adjacency-based (ICAR) effect",
+        "neighbourhood (intrinsic CAR) effect",
         "area",
         "$Q^{−}, with Q the scaled Laplacian of the neighbour graph",
         ("Sharing a border is what makes areas alike, whatever their size.",),
@@ -299,7 +299,8 @@ def _describe(spec: Spec, values: Mapping[str, Any]) -> Description:
     title, indexed_by, formula, assumptions = known.title, known.indexed_by, known.formula, known.assumptions
     on = listed("the order of the rows" if one == (INPUT_ROW,) else quoted(_plain(one)) for one in spec.on)
     if spec.name == "group":
-        return Description(f"intercept for {quoted(spec.by or '')}", indexed_by, _with_variance(formula), assumptions)
+        name = quoted(spec.by or "")
+        return Description(f"intercept for {name}", name, _with_variance(formula), assumptions)
     if spec.name == "residual" and spec.by:
         return Description(
             f"residual with a variance for each {quoted(spec.by)}",

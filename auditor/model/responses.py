@@ -38,10 +38,25 @@ def mean_slope(prevalence: float, variance: float) -> float:
     return float(_WEIGHTS @ (p * (1 - p)))
 
 
+def average(at_nodes: Floats) -> Floats:
+    """Return the mean over a normal random effect of what has a column for each of its nodes."""
+    return np.asarray(at_nodes @ _WEIGHTS)
+
+
+def count_factors(variance: float) -> Floats:
+    """Return a count's mean over its marginal mean, at each node."""
+    return np.asarray(np.exp(np.sqrt(variance) * _NODES - variance / 2))
+
+
+def binary_weights(logits: Floats, variance: float) -> Floats:
+    """Return p(1 − p), the information in one trial about its logit, with a row for each logit, at each node."""
+    return np.asarray(0.25 / np.cosh((logits[:, None] + np.sqrt(variance) * _NODES) / 2) ** 2)
+
+
 def count_weight(means: Floats, variance: float, overdispersion: float) -> Floats:
     """Return E[μ / (1 + kμ)], the information in one count about its log mean, for some marginal means."""
-    mu = means[:, None] * np.exp(np.sqrt(variance) * _NODES - variance / 2)
-    return np.asarray((mu / (1 + overdispersion * mu)) @ _WEIGHTS)
+    mu = means[:, None] * count_factors(variance)
+    return average(mu / (1 + overdispersion * mu))
 
 
 def binary_correlation(latent: Floats, prevalence: float) -> Floats:

@@ -16,7 +16,7 @@ from auditor.planning.power import with_power
 from auditor.recommender.needs import with_groupings_of
 from auditor.study import Analysis, Study
 from auditor.version import SCHEMA_VERSION
-from auditor.wording import listed, number, percent, quoted
+from auditor.wording import listed, percent, quoted, time_value
 
 Aim = Literal["covariance", "mean", "trend", "treatment", "contrast"]
 AIMS: dict[Aim, str] = {
@@ -29,6 +29,7 @@ AIMS: dict[Aim, str] = {
 _NEEDED_FOR = {"trend": "--time", "treatment": "--treatment", "contrast": "a --contrast that they can estimate"}
 # Standard errors within this share of each other are a tie.
 TIE = 0.03
+_INPUTS = ("sd", "icc", "cac", "iac", "decay_per_period", "icc_scale", "overdispersion")
 _ABOUT_TESTS = ("contrast", "effect", "risks", "rates", "yearly_change", "margin", "alpha", "sides", "power")
 
 
@@ -53,8 +54,9 @@ class Comparison:
     """Audits of several designs, in the order given.
 
     ``precision`` holds standard errors: of the least precise deciding covariance parameter, and
-    of each fixed effect. ``shortfall`` sets a table against its plan. ``proposals`` turn the first
-    design into the second.
+    of each fixed effect. ``leads`` is the conclusion without its advice.
+    ``shortfall`` sets a table against its plan. ``proposals`` turn the first
+    design into the second. ``assumed_values`` are those of the model that the user did not declare.
     """
 
     schema_version: int = SCHEMA_VERSION
@@ -62,10 +64,12 @@ class Comparison:
     model: str
     assumptions: tuple[str, ...]
     conclusion: str
+    leads: str = ""
     effort: tuple[Measure, ...]
     precision: tuple[Measure, ...]
     shortfall: tuple[str, ...] = ()
     proposals: tuple[Proposal, ...] = ()
+    assumed_values: tuple[str, ...] = ()
     designs: tuple[Audit, ...]
 
 
@@ -84,6 +88,14 @@ def _naming(audited: AuditedDesign) -> Iterator[None]:
         raise ModelError(f"{source}: {error.for_command} Give a --model that suits every design.") from error
 
 
+def _check_units(described: Sequence[AuditedDesign]) -> None:
+    for part in ("time", "space"):
+        if len(units := {getattr(w.audit, part).unit for w in described if getattr(w.audit, part)}) > 1:
+            raise OptionError(
+                f"The designs measure {part} in different units: {listed(sorted(units))}. Declare one unit for all."
+            )
+
+
 def common_model(designs: Sequence[tuple[Design, Study]]) -> tuple[Covariance, list[str]]:
     """Return the declared model, or what all designs share of the first one's, and the values that were filled in."""
     described = [run(*under(design, study.with_options(no_forecast=True), None)) for design, study in designs]
@@ -94,14 +106,11 @@ def common_model(designs: Sequence[tuple[Design, Study]]) -> tuple[Covariance, l
                 declared[str(covariance)] = covariance
     if len(declared) > 1:
         raise OptionError(f"The designs declare different models: {listed(sorted(declared))}. Give one with --model.")
-    for part in ("time", "space"):
-        if len(units := {getattr(w.audit, part).unit for w in described if getattr(w.audit, part)}) > 1:
-            raise OptionError(
-                f"The designs measure {part} in different units: {listed(sorted(units))}. Declare one unit for all."
-            )
+    _check_units(described)
     model = next(iter(declared.values()), None)
     kept = []
-    for term in model or run(*designs[0]).model.covariance:
+    wanted = model or run(*designs[0]).model.covariance
+    for term in wanted:
         try:
             for audited in described:
                 with _naming(audited):
@@ -111,7 +120,7 @@ def common_model(designs: Sequence[tuple[Design, Study]]) -> tuple[Covariance, l
                 raise
         else:
             kept.append(term)
-    if not kept:
+    if not kept and wanted.terms:
         raise OptionError("The designs have no random term in common. Give a --model that suits them all.")
     # Values are typical of the first design, not its best case, which would favour it.
     shared = Covariance(tuple(kept))
@@ -124,7 +133,15 @@ def compare(
     names: Sequence[str], designs: Sequence[tuple[Design, Study]], aim: Aim | None, progress: Progress
 ) -> Comparison:
     """Audit each design under one model, family and set of values."""
-    (model, assumed), first = common_model(designs), designs[0][1]
+    first = designs[0][1]
+    inputs = {tuple(study.option(name) for name in _INPUTS) for _, study in designs}
+    if first.analysis.has_correlations and len(inputs) == 1:
+        # The same correlations give other terms with other visits, or after a baseline.
+        _check_units([run(design, study.with_options(no_forecast=True)) for design, study in designs])
+        assumed = list[str]()
+    else:
+        model, assumed = common_model(designs)
+        designs = [under(design, study, model) for design, study in designs]
     if len({(study.analysis.family, study.analysis.prevalence, study.analysis.mean_count) for _, study in designs}) > 1:
         raise OptionError(
             "The designs assume different outcomes. Give one --family, with its --prevalence or --mean-count."
@@ -135,9 +152,13 @@ def compare(
         raise OptionError(
             "The designs declare different contrasts, effects or tests. Give one set for all, as options."
         )
-    audited = (run(*under(design, study.with_options(no_forecast=False), model), progress) for design, study in designs)
-    audits = [with_power(one, in_full=False, assumed=assumed) for one in audited]
-    comparison = side_by_side(names, audits, aim)
+    audited = (run(design, study.with_options(no_forecast=False), progress) for design, study in designs)
+    # An appendix states the first design in full.
+    audits = [
+        with_power(one, in_full=i == 0 and first.report.kind == "appendix", assumed=assumed)
+        for i, one in enumerate(audited)
+    ]
+    comparison = replace(side_by_side(names, audits, aim), assumed_values=tuple(assumed))
     planned = [study.source.plan is not None for _, study in designs]
     if len(designs) == 2 and sum(planned) == 1:
         return replace(comparison, shortfall=_shortfall(comparison, planned.index(True)))
@@ -145,10 +166,11 @@ def compare(
 
 
 def _errors(audit: Audit) -> dict[str, float | None]:
-    assert audit.model is not None
-    deciding = [p.se_log for p in audit.model.parameters if p.decides]
-    worst = None if None in deciding or not deciding else max(filter(None, deciding))
-    errors = {"covariance": worst} | {p.effect: p.se for p in audit.model.precision}
+    errors: dict[str, float | None] = {}
+    if audit.model:
+        deciding = [p.se_log for p in audit.model.parameters if p.decides]
+        errors["covariance"] = None if None in deciding or not deciding else max(filter(None, deciding))
+        errors |= {p.effect: p.se for p in audit.model.precision}
     if audit.contrasts and audit.contrasts[0].df:
         errors["contrast"] = audit.contrasts[0].se
     return errors
@@ -167,7 +189,6 @@ def _as_detectable(audits: Sequence[Audit]) -> Measure:
 def side_by_side(names: Sequence[str], audits: Sequence[Audit], aim: Aim | None) -> Comparison:
     """Tabulate audits of one model, and say how they trade off."""
     model = audits[0].model
-    assert model is not None
     effort: dict[str, list[int | None]] = {
         "rows": [a.counts.rows - a.counts.rows_excluded for a in audits],
         "subjects": [a.counts.subjects for a in audits],
@@ -180,12 +201,16 @@ def side_by_side(names: Sequence[str], audits: Sequence[Audit], aim: Aim | None)
     )
     if aim and aim not in [measure.name for measure in precision]:
         raise OptionError(f"These designs have no {aim} to aim at. It needs {_NEEDED_FOR.get(aim, 'a mean')}.")
+    if not precision:
+        raise OptionError("These designs have no random term to compare them by. Give a --contrast.")
     ranked = tuple(_as_detectable(audits) if measure.name == "contrast" else measure for measure in precision)
+    leads, advice = _trade_off(names, ranked, aim)
     return Comparison(
         names=tuple(names),
-        model=model.text,
-        assumptions=model.assumptions,
-        conclusion=_trade_off(names, ranked, aim),
+        model=audits[0].protocol.model,
+        assumptions=model.assumptions if model else (),
+        conclusion=" ".join(filter(None, (leads, advice))),
+        leads=leads,
         effort=tuple(
             Measure(name, tuple(None if n is None else float(n) for n in values))
             for name, values in effort.items()
@@ -196,9 +221,11 @@ def side_by_side(names: Sequence[str], audits: Sequence[Audit], aim: Aim | None)
     )
 
 
-def _trade_off(names: Sequence[str], precision: tuple[Measure, ...], aim: Aim | None) -> str:
+def _trade_off(names: Sequence[str], precision: tuple[Measure, ...], aim: Aim | None) -> tuple[str, str]:
+    """Say which design is the most precise for what, and then which to choose."""
     leads: dict[tuple[str, ...], list[str]] = {}
-    hopeless = all(value is None or value > WEAK_SE for value in precision[0].values)
+    covariance = [value for measure in precision if measure.name == "covariance" for value in measure.values]
+    hopeless = bool(covariance) and all(value is None or value > WEAK_SE for value in covariance)
     for measure in precision[1:] if hopeless else precision:
         if known := [value for value in measure.values if value]:
             best = tuple(
@@ -214,13 +241,12 @@ def _trade_off(names: Sequence[str], precision: tuple[Measure, ...], aim: Aim | 
     if hopeless:
         sentences.append("None can estimate every covariance parameter of this model.")
     chosen = next((best for best, what in leads.items() if aim and AIMS[aim] in what), None)
+    advice = "" if aim else "Which is best depends on the goal and on the effort."
     if aim and chosen and len(chosen) < len(names):
-        sentences.append(
+        advice = (
             f"With {AIMS[aim]} as the goal, choose {' or '.join(map(quoted, chosen))}, if the effort is acceptable."
         )
-    elif not aim:
-        sentences.append("Which is best depends on the goal and on the effort.")
-    return " ".join(sentences)
+    return " ".join(sentences), advice
 
 
 def _shortfall(comparison: Comparison, plan: int) -> tuple[str, ...]:
@@ -236,7 +262,7 @@ def _shortfall(comparison: Comparison, plan: int) -> tuple[str, ...]:
     seen = [t.participation.visits if (t := audit.time) and t.participation else () for audit in comparison.designs]
     if [v.time for v in seen[0]] == [v.time for v in seen[1]]:
         short = [
-            f"{p.units - a.units:,} at {number(p.time, 4)}"
+            f"{p.units - a.units:,} at {time_value(p.time)}"
             for p, a in zip(seen[plan], seen[1 - plan], strict=True)
             if a.units < p.units
         ]
@@ -268,5 +294,5 @@ def read_against(study: Study, planned: Study) -> Study:
         shared |= {key: planned.option(key) for key in ("family", "prevalence", "mean_count")}
     timed = study.roles.time or study.source.wide or not study.has_roles
     if len(plan.visits) > 1 and timed and not study.source.schedule:
-        shared["schedule"] = ",".join(f"{time:f}" for time in plan.visits)
+        shared["schedule"] = ",".join(f"{time:.12g}" for time in plan.visits)
     return study.with_options(**shared)

@@ -22,7 +22,7 @@ from auditor.planning.comparison import AIMS, Aim, Comparison, Proposal, side_by
 from auditor.planning.periods import columns_that_follow_time
 from auditor.planning.power import with_power
 from auditor.study import Study
-from auditor.wording import count, listed, number, percent, quantity, quoted
+from auditor.wording import count, listed, number, power_percent, quantity, quoted, time_value
 
 
 def _fresh_labels(factor: Factor, n: int) -> list[str]:
@@ -139,7 +139,7 @@ def proposals(
                 sum(len(a.records) for a in additions),
             ),
         )
-    private, clock, found = design.personal_sites and not study.report.identify, design.clock, []
+    private, clock, found = design.personal_sites and not study.report.identify, design.clock, list[Proposal]()
     for addition in additions:
         if addition.place:
             what = (
@@ -147,6 +147,10 @@ def proposals(
                 if private
                 else f"A site at {addition.place[0]:.10g}, {addition.place[1]:.10g}"
             )
+        elif addition.kind == "years" and clock:
+            what = f"Period {len(clock.values) + len(found) + 1}"
+            if clock.dates is None:
+                what = f"{'The year' if clock.unit == 'years' else 'Time'} {time_value(addition.at or 0)}"
         elif addition.kind == "revisits" and design.site and clock:
             record = addition.records[0]
             site = (
@@ -177,7 +181,7 @@ def proposals(
 
 
 def _counted(design: Design, additions: Sequence[Addition]) -> str:
-    index = additions[0].fresh[0] if additions[0].fresh else ""
+    index = additions[0].fresh[0] if additions[0].kind == "subjects" else ""
     nouns = {
         "visits": "visit time",
         "years": "year" if design.clock and design.clock.unit == "years" else "period",
@@ -217,5 +221,5 @@ def outcome_words(
         stopped = " No more of this kind could be found."
     powers = [first.power for audit in comparison.designs for first in audit.contrasts[:1] if first.power]
     if aim == "contrast" and len(powers) == 2:
-        verdict = f"Its power goes from {percent(powers[0])} to {percent(powers[1])}. {verdict}"
+        verdict = f"Its power goes from {power_percent(powers[0])} to {power_percent(powers[1])}. {verdict}"
     return f"With {_counted(design, additions)}, {which} goes from {before} to {after}. {verdict}{stopped}"

@@ -20,11 +20,12 @@ from auditor.recommender.assessment import with_errors
 from auditor.recommender.choice import forecaster_for
 from auditor.recommender.findings import Code, Finding, ranked
 from auditor.recommender.needs import with_groupings_of
+from auditor.study import Study
 from auditor.wording import listed, rounded
 
 LAYOUTS = 5
-# A layout of more places than this differs too little from another to be worth its time.
-_MOST_PLACES = 500
+# A layout of more records than this differs too little from another to be worth its time.
+_MOST_RECORDS = 400
 
 Forecast = TypeVar("Forecast", Effect, ContrastForecast, Precision)
 
@@ -32,18 +33,21 @@ Forecast = TypeVar("Forecast", Effect, ContrastForecast, Precision)
 def layouts_of(audited: AuditedDesign) -> range:
     """Return the numbers of the layouts to average: one, unless they are random and the model can tell them apart."""
     design, plan = audited.measured.design, audited.measured.study.source.plan
-    places = len(design.space.locations) if design.space else len(design)
     across_units = any(term.correlated and term.by != "unit" for term in audited.valued)
-    several = plan and plan.laid_out_at_random and across_units and places <= _MOST_PLACES
+    several = plan and plan.laid_out_at_random and across_units and len(design) <= _MOST_RECORDS
     return range(1, LAYOUTS + 1 if several else 2)
+
+
+def with_plan(study: Study, plan: Plan) -> Study:
+    """Return a study with another plan, and without a schedule that no longer holds."""
+    if plan.times != (study.source.plan or plan).times:
+        study = study.with_options(schedule=None, window=None)
+    return study.with_options(plan=plan)
 
 
 def forecaster_of_plan(audited: AuditedDesign, plan: Plan, layout: int) -> Forecaster:
     """Return the forecaster of a plan in one layout, under the mean and the terms of an audit."""
-    study = audited.measured.study
-    if plan.times != (study.source.plan or plan).times:
-        study = study.with_options(schedule=None, window=None)
-    loaded = load_plan(study.with_options(plan=plan), layout)
+    loaded = load_plan(with_plan(audited.measured.study, plan), layout)
     measured = measure(loaded.design, loaded.study)
     measured, points = with_groupings_of(measured, index_records(measured), audited.valued)
     audited.valued.check(points)

@@ -9,9 +9,12 @@ from auditor.model.expressions import Column
 from auditor.model.indices import Grouping, Index, Position
 from auditor.model.points import Points
 from auditor.planning.additions import Addition
+from auditor.recommender.default_mean import changes_over_time
 
 # Revisit cycles are looked for up to this many periods.
 _LONGEST_CYCLE = 12
+# A few late entrants are no scheme of replacement.
+_MOST_NEW = 0.1
 
 
 def can_add_periods(design: Design, points: Points, model: Model) -> bool:
@@ -29,7 +32,17 @@ def can_add_periods(design: Design, points: Points, model: Model) -> bool:
     on_grid = (
         np.allclose(gaps / gaps.min(), np.rint(gaps / gaps.min()), atol=0.02) and np.median(gaps) < 1.1 * gaps.min()
     )
-    return bool(on_grid and not (by_position or labelled or by_level))
+    switching = any(changes_over_time(design, treatment) for treatment in design.treatments)
+    return bool(on_grid and not (by_position or labelled or by_level or switching))
+
+
+def has_turnover(design: Design) -> bool:
+    """Say whether some sites stay while others keep being replaced, which a copy of the last periods would stop."""
+    assert design.clock is not None
+    unit, period, _ = distinct_pairs(design.unit.codes, design.clock.codes)
+    first, last_cycle = period[representatives(unit)], len(design.clock.values) - revisit_cycle(design)
+    new = float((first[unit] >= last_cycle)[period >= last_cycle].mean())
+    return design.unit.size < len(unit) and last_cycle >= revisit_cycle(design) and new > _MOST_NEW
 
 
 def revisit_cycle(design: Design) -> int:

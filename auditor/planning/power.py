@@ -10,8 +10,9 @@ from auditor.errors import OptionError
 from auditor.estimability.layout import DECLARED
 from auditor.inference.alternatives import Alternative, read_alternative
 from auditor.inference.effects import ContrastForecast
-from auditor.inference.power import Tested, Trial, detectable_distance, latent_variance, power_at, undeclared
+from auditor.inference.power import Tested, Trial, detectable_distance, power_at, undeclared
 from auditor.inference.power_results import PowerBasis, Sensitivity, Size
+from auditor.inference.weights import latent_variance
 from auditor.model.covariance import Covariance
 from auditor.pipeline import Audit, AuditedDesign, one_thread
 from auditor.planning.layouts import averaged_over_layouts, layouts_of
@@ -37,8 +38,6 @@ def with_power(audited: AuditedDesign, *, in_full: bool = True, assumed: Sequenc
     """
     with one_thread():
         audit, study = averaged_over_layouts(audited.audit, audited), audited.measured.study
-        if study.analysis.no_forecast and study.analysis.has_effect:
-            raise OptionError("Power needs a forecast; leave out --no-forecast.")
         if study.analysis.no_forecast or not audit.contrasts or not _has_declared_values(audited, assumed):
             return audit
         baseline = bool(study.source.plan and study.source.plan.baseline)
@@ -55,10 +54,12 @@ def _has_declared_values(audited: AuditedDesign, filled_in: Sequence[str]) -> bo
     analysis = audited.measured.study.analysis
     assumed = [*filled_in, *undeclared(audited.model.covariance, audited.valued)]
     if analysis.has_effect and assumed:
-        usual = {"gaussian": "--sd and --icc", "binary": "--icc", "count": "--icc and --overdispersion"}
+        usual = {"gaussian": ["--sd"], "binary": [], "count": ["--overdispersion (0 for Poisson)"]}[analysis.family]
+        if audited.valued.dependence.terms:
+            usual.append("--icc")
         raise OptionError(
             f"Power needs declared values, and there are none for {listed(assumed, 4)}. Give them in --model, or "
-            f"give {usual[analysis.family]}."
+            f"give {listed(usual)}."
         )
     undeclared_mean = analysis.family != "gaussian" and (analysis.prevalence or analysis.mean_count) is None
     if analysis.has_effect and undeclared_mean:
@@ -78,6 +79,7 @@ class _Calculator:
     def __init__(self, audited: AuditedDesign, test: PowerBasis) -> None:
         self.audited, self.test, self.model = audited, test, audited.valued
         self.analysis, plan = audited.measured.study.analysis, audited.measured.study.source.plan
+        self.roles = audited.measured.study.roles
         self.resizer: Resizer = PlanResizer(audited, plan) if plan else TableResizer(audited)
         records = audited.forecaster.records
         self.trials = [Trial(records.all, audited.questions, records.outcome)]
@@ -95,7 +97,9 @@ class _Calculator:
         contrast = replace(contrast, effect=alternative.sizes, margin=margin, declared_as=alternative.declared)
         search = SizeSearch(self.resizer, alternative, self.model, self.test)
         if self.analysis.solve:
-            solution = search.solve(self.resizer.size(name_of_size(self.resizer, self.analysis.solve, "--solve")))
+            solution = search.solve(
+                self.resizer.size(name_of_size(self.resizer, self.roles, self.analysis.solve, "--solve"))
+            )
             needed = solution.count * solution.size.parents if solution.enough else None
             contrast = replace(contrast, needed=needed, solution=solution)
         if (tested := tested_on(self.trials, alternative, self.model)) is None:
@@ -159,7 +163,7 @@ class _Calculator:
         """Return what the table varies down its side: what was solved for, or else the largest unit that can grow."""
         if contrast.solution:
             return contrast.solution.size
-        roles = self.audited.measured.study.roles
+        roles = self.roles
         units = [roles.site, roles.subject, *self.resizer.unit_names]
         if roles.subject and tested.shares.get("site", 0) < 0.01 and "site:" not in "".join(tested.shares):
             units.insert(0, roles.subject)
@@ -167,9 +171,9 @@ class _Calculator:
 
     def _columns(self, rows: Size, alternative: Alternative) -> Size | None:
         """Return what it varies across: the times of a survey's trend, or the size of a unit, or else nothing."""
-        resizer, roles = self.resizer, self.audited.measured.study.roles
+        resizer, roles = self.resizer, self.roles
         if self.analysis.vary:
-            name = name_of_size(resizer, self.analysis.vary, "--vary")
+            name = name_of_size(resizer, roles, self.analysis.vary, "--vary")
             if name == rows.name:
                 raise OptionError(f'The table of power has "{name}" down its side, so --vary needs something else.')
             return resizer.size(name, rows)

@@ -73,7 +73,7 @@ class PlanResizer:
         plan = self.plan
         # Sites come before their subjects, whose number they change.
         for size in sorted(counts, key=lambda size: size.name != "site"):
-            plan = self._resized(plan, size, counts[size])
+            plan = self.resized(plan, size, counts[size])
         try:
             forecasters = [forecaster_of_plan(self.audited, plan, layout) for layout in self.layouts]
             records = [forecaster.records for forecaster in forecasters]
@@ -82,7 +82,8 @@ class PlanResizer:
         except AuditorError:
             return []
 
-    def _resized(self, plan: Plan, size: Size, n: int) -> Plan:
+    def resized(self, plan: Plan, size: Size, n: int) -> Plan:
+        """Return a plan with one count changed. More sites bring their subjects."""
         if size.kind == "replicates":
             return replace(plan, replicates=_scaled(plan.replicates, n))
         if size.kind == "times":
@@ -91,8 +92,7 @@ class PlanResizer:
             return replace(plan, units=plan.units | {size.name: replace_part(unit, count=_scaled(unit.count, n))})
         if size.name == "subject":
             return replace(plan, subjects=n * (plan.sites or self.sites) if size.parent else n)
-        subjects, core = (old and max(round(old * n / self.sites), 1) for old in (plan.subjects, plan.core))
-        return replace(plan, sites=n, subjects=subjects, core=core)
+        return replace(plan, sites=n, subjects=plan.subjects and max(round(plan.subjects * n / self.sites), 1))
 
 
 def _spread_over(treatment: Treatment) -> set[str]:

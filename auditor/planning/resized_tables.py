@@ -16,7 +16,7 @@ from auditor.inference.questions import Questions
 from auditor.model.indices import Grouping, Index
 from auditor.pipeline import AuditedDesign
 from auditor.planning.enlarged import Enlarger
-from auditor.planning.periods import can_add_periods, later_periods
+from auditor.planning.periods import can_add_periods, has_turnover, later_periods
 from auditor.planning.sizes import REPLICATES, step_for
 
 _MOST_ARMS = 20
@@ -55,10 +55,11 @@ class TableResizer:
         return self.records.outcome.family == "binary" and self.design.size is not None
 
     def _times(self, name: str) -> Size:
-        if not can_add_periods(self.design, self.audited.points, self.audited.model):
+        if not can_add_periods(self.design, self.audited.points, self.audited.model) or has_turnover(self.design):
             raise OptionError(
-                f'Times can be added to a table of sites that share a regular grid of times. For "{name}", describe '
-                "the design as a plan, or use suggest."
+                f"Times can be added to a table of sites on a regular grid of times, which keep their treatments "
+                f'and are not replaced. For "{name}", describe '
+                "the design as a plan."
             )
         assert self.design.clock is not None
         return Size(name, "times", len(self.design.clock.values))

@@ -22,7 +22,7 @@ from auditor.pipeline import AuditedDesign, Progress
 from auditor.planning.additions import Addition, Kind, Options
 from auditor.planning.comparison import Aim
 from auditor.planning.enlarged import Enlarger
-from auditor.planning.periods import can_add_periods, later_periods
+from auditor.planning.periods import can_add_periods, has_turnover, later_periods
 from auditor.planning.scoring import Scorer
 
 # The most that is added when no budget is given, and the most that a budget may be.
@@ -84,7 +84,8 @@ class Search:
         timed = (audit.counts.times or 0) > 1 and self._takes_any_time(audited)
         possible: dict[Kind, bool] = {
             "visits": timed,
-            "years": can_add_periods(design, audited.points, audited.model),
+            "years": can_add_periods(design, audited.points, audited.model)
+            and bool(audited.measured.study.source.plan or not has_turnover(design)),
             "sites": located and design.edges is None,
             "revisits": timed
             and not design.subject
@@ -111,6 +112,9 @@ class Search:
         wanted.append(["subjects"])
         if request.kind:
             wanted = [["years" if annual and request.kind == "visits" else request.kind]]
+        if request.kind == "sites" and design.site and not design.space:
+            # Sites without places are added as copies, as subjects are.
+            wanted = [["subjects"]]
         if kinds := next((found for group in wanted if (found := [kind for kind in group if possible[kind]])), None):
             return kinds
         can = [kind for kind, holds in possible.items() if holds]
@@ -204,6 +208,8 @@ class Search:
         index: Index = self.design.unit_index
         if not (self.design.subject or self.design.site):
             index = Grouping(self.design.groups[0].name)
+        if self.request.kind == "sites":
+            index = "site"
         if self.request.kind is None and self.request.aim == "covariance" and before.deciding:
             by = self.model[before.weakest.term].by
             if by == "site" or isinstance(by, Grouping):

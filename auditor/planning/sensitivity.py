@@ -13,7 +13,7 @@ from auditor.model.terms import Term
 from auditor.notation.terms import parse_terms
 from auditor.pipeline import AuditedDesign
 from auditor.study import Study
-from auditor.wording import rounded
+from auditor.wording import rounded, sentence
 
 # Estimates of a variance component or a decay from one earlier study are commonly off by this factor.
 FACTOR = 2
@@ -39,7 +39,13 @@ def variations(audited: AuditedDesign) -> list[Variation]:
     study, model = audited.measured.study, audited.model.covariance
     if study.analysis.has_correlations:
         return list(_of_inputs(study))
-    return [variation for term in model for variation in _of_term(model, term)][:_MOST_VARIED]
+    k = study.analysis.overdispersion
+    terms = model.dependence if k else model
+    found = [variation for term in terms for variation in _of_term(model, term)][:_MOST_VARIED]
+    if k and (residual := model.residual):
+        low, high = (model.swap(residual, residual.given(variance=value)) for value in (k / FACTOR, k * FACTOR))
+        found.append(Variation("overdispersion", k, (k / FACTOR, k * FACTOR), (low, high)))
+    return found
 
 
 def _with_odds(share: float) -> tuple[float, float]:
@@ -73,7 +79,12 @@ def _with_input(study: Study, name: str, value: float) -> Covariance | None:
 def _of_term(model: Covariance, term: Term) -> Iterator[Variation]:
     def varied(name: str, assumed: float, values: tuple[float, float], settings: Sequence[object] = ()) -> Variation:
         low, high = (model.swap(term, term.given(**{name: one})) for one in settings or values)
-        return Variation(f"{term.label}.{name}", assumed, values, (low, high))
+        return Variation(
+            f"{sentence(term.title)}: {name.replace('_', ' ').replace('matrix', 'variances')}",
+            assumed,
+            values,
+            (low, high),
+        )
 
     for name, value in term.values.items():
         kind = term.settings[name].kind
@@ -96,12 +107,12 @@ def _of_matrix(model: Covariance, term: Term, name: str) -> Variation:
     correlations, sd = correlations_of(matrix), np.sqrt(matrix.diagonal())
     mean = float(correlations[np.triu_indices(len(matrix), 1)].mean()) if len(matrix) > 1 else 0.0
     if mean <= 0:
-        return Variation(f"{term.label}.correlation", mean, (mean, mean), (None, None))
+        return Variation("Mean correlation", mean, (mean, mean), (None, None))
     low, high = _with_odds(mean)
     weaker = np.eye(len(matrix)) + low / mean * (correlations - np.eye(len(matrix)))
     stronger = 1 - (1 - high) / (1 - mean) * (1 - correlations)
     models = [model.swap(term, term.given(**{name: _plain(one * np.outer(sd, sd))})) for one in (weaker, stronger)]
-    return Variation(f"{term.label}.correlation", rounded(mean, 2), (low, high), (models[0], models[1]))
+    return Variation("Mean correlation", rounded(mean, 2), (low, high), (models[0], models[1]))
 
 
 def _plain(values: np.ndarray) -> object:

@@ -7,6 +7,7 @@ from typing import Protocol
 from auditor.errors import OptionError, nearest
 from auditor.inference.power import Trial
 from auditor.inference.power_results import Size
+from auditor.study import Roles
 
 REPLICATES = "replicates"
 _WORDS_FOR_TIMES = ("times", "visits", "periods", "years")
@@ -42,10 +43,11 @@ def step_for(shares: Sequence[int]) -> int:
     return whole if whole <= max(_LONGEST_STEP, len(shares)) else 1
 
 
-def name_of_size(resizer: Resizer, asked: str, option: str) -> str:
+def name_of_size(resizer: Resizer, roles: Roles, asked: str, option: str) -> str:
     """Return what a user's word stands for: a column, in the singular or the plural, the times, or the replicates."""
     known = [*resizer.unit_names, *filter(None, [resizer.time]), REPLICATES]
-    spelt = {name.casefold(): name for name in reversed(known)}
+    spelt = {"subject": roles.subject, "site": roles.site, "cluster": roles.site}
+    spelt |= {name.casefold(): name for name in reversed(known)}
     word = asked.strip().casefold()
     if name := spelt.get(word) or spelt.get(word.removesuffix("s")):
         return name

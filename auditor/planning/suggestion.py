@@ -8,6 +8,7 @@ from auditor.design import Design
 from auditor.loader.load import load
 from auditor.pipeline import AuditedDesign, Progress, one_thread, run
 from auditor.planning.comparison import Comparison, side_by_side, under
+from auditor.planning.edited_plans import with_additions_in_plan
 from auditor.planning.improved import before_and_after, improved_table, outcome_words, proposals
 from auditor.planning.search import Request, Search
 from auditor.study import Study
@@ -25,8 +26,11 @@ def suggestion(design: Design, study: Study, request: Request, progress: Progres
 
     # From here on, an addition lists each of its rows.
     additions = [replace(one, records=one.records.repeat(one.rows(design.count))) for one in additions]
-    table, reading = improved_table(design, study, additions)
-    improved = load(reading, table)
+    if edited := with_additions_in_plan(before, additions):
+        improved, table = edited
+    else:
+        table, reading = improved_table(design, study, additions)
+        improved = load(reading, table)
     until_estimable = request.budget is None and bool(additions)
     result = before_and_after(before, improved.design, improved.study, at_improved=until_estimable, progress=progress)
     conclusion = outcome_words(design, additions, result, request.aim, request.budget)
@@ -34,6 +38,9 @@ def suggestion(design: Design, study: Study, request: Request, progress: Progres
         conclusion += f" The model includes {listed(dropped)}, which the report’s starting model had to leave out."
     aligned = bool(before.audit.time and before.audit.time.from_first_visit)
     added = proposals(design, study, additions, from_first_visit=aligned)
+    if edited:
+        # The rows that a plan gains are those that it expects, shared equally here among its additions.
+        added = tuple(replace(one, rows=round((improved.design.rows - design.rows) / len(added))) for one in added)
     return replace(result, conclusion=conclusion, proposals=added), table
 
 

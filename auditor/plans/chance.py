@@ -30,7 +30,10 @@ class Chance:
 
         Expected sizes are its quantiles, scaled so that each stratum has exactly the mean and the cv, then rounded.
         """
-        sizes = np.resize(count, len(strata))
+        listed = np.atleast_1d(count)
+        # Each stratum goes through a short list by itself, so that no arm gets all the small sizes.
+        turn = ranks_within(strata) if len(listed) <= np.bincount(strata).min() else np.arange(len(strata))
+        sizes = listed[turn % len(listed)]
         if not cv:
             return sizes
         from scipy.special import gammaincinv

@@ -141,9 +141,11 @@ def assess(
     if model.dependence.terms and effects.fixed:
         ignored = independence_costs(engine, judged.model, effects.questions.targets())
     assumptions = [f"{sentence(term.title)}: {value_words(measured, term)}." for term in judged.model]
+    if measured.study.analysis.is_negative_binomial and (residual := judged.model.residual):
+        assumptions[-1] = f"Overdispersion: k = {number(residual.values['variance'])}."
     if outcome.family != "gaussian":
-        mean = "prevalence" if outcome.family == "binary" else "mean count per row"
-        assumptions.append(f"A {outcome.family} outcome with {mean} {number(outcome.mean)}.")
+        mean = "Prevalence" if outcome.family == "binary" else "Mean count of a row"
+        assumptions.append(f"{mean}: {number(outcome.mean)}.")
     approximation = (
         "" if outcome.family == "gaussian" else f", under a normal approximation to the {outcome.family} outcome"
     )
@@ -230,7 +232,7 @@ def _rivals(
         divergence = divergence_of_compound_symmetry(forecaster.records, truth)
         chance = chance_truth_wins(divergence)
         message = (
-            f"If the truth is an OU process ({value_words(measured, truth.terms[0])}) with 25% noise, "
+            f"If the truth is an Ornstein–Uhlenbeck process ({value_words(measured, truth.terms[0])}) with 25% noise, "
             f"it would fit better than compound symmetry in {percent(chance)} of studies like this."
         )
         found.append(Discrimination("ou", "compound_symmetry", rounded(divergence, 3), round(chance, 3), message))

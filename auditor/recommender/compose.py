@@ -12,6 +12,7 @@ from auditor.model.covariance import Covariance
 from auditor.model.terms import Term
 from auditor.recommender.default_mean import changes_over_time
 from auditor.recommender.design_table import is_network
+from auditor.recommender.familiar import Familiar, familiar
 from auditor.recommender.groupings import groupings, random_effects_formula
 from auditor.recommender.needs import Needs
 from auditor.recommender.rulings import Ruling
@@ -35,7 +36,7 @@ FitterOf = Callable[[Covariance, Fitter | None], Fitter | None]
 
 @dataclass(frozen=True)
 class Step:
-    """A model in the recommended order, with what it gives up and its best-case verdict.
+    """A model in the recommended order, with what it drops and its best-case verdict.
 
     With ``only_variances_imprecise``, the verdict is short of estimable for no reason that could harm a test.
     """
@@ -45,6 +46,7 @@ class Step:
     change: str | None
     verdict: Verdict | None
     only_variances_imprecise: bool = False
+    familiar: Familiar | None = None
 
 
 @dataclass(frozen=True)
@@ -150,10 +152,11 @@ class Composer:
     def _step(self, model: Covariance, change: str | None) -> Step:
         verdict = self.forecaster.evaluate(model).verdict if self.forecaster and model.terms else None
         harmless = only_variances_imprecise(model, verdict)
+        written = familiar(self.measured, self.needs.mean, model)
         if change and harmless:
             # The model above has the same imprecise variances, and its verdict passed over them too.
-            return Step(str(model), in_words(model), change, "estimable")
-        return Step(str(model), in_words(model), change, verdict, harmless)
+            return Step(str(model), in_words(model), change, "estimable", familiar=written)
+        return Step(str(model), in_words(model), change, verdict, harmless, written)
 
     def starting_model(self) -> tuple[Covariance, list[str]]:
         """Simplify the rules' model until the design can estimate it and a package can fit it. Say what went."""
@@ -185,7 +188,7 @@ class Composer:
             tried.add(str(model))
             changes.append(change)
             if not self._trouble(model, simplifier) and self.fitter_of(model, package):
-                found.append((model, self._step(model, f"Gives up {listed(dict.fromkeys(changes))}.")))
+                found.append((model, self._step(model, f"Drops {listed(dict.fromkeys(changes))}.")))
                 changes = []
         return found
 

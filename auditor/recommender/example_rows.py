@@ -17,7 +17,7 @@ from auditor.model.points import Pairs, Points
 from auditor.model.terms import Term
 from auditor.recommender.explain import unit_along
 from auditor.recommender.groupings import columns_of
-from auditor.wording import listed, number, quoted, rounded
+from auditor.wording import listed, number, quoted, rounded, time_value
 
 EXAMPLE_ROWS = 6
 _AREAS_INVERTED = 800
@@ -82,14 +82,15 @@ class RowChooser:
             return [rows.labels_of(kernel.index)[code] for code in values[:, 0]]
         if kernel.decays or dated:
             return [f"+{number(value, 4)}" for value in values[:, 0] - values.min()]
-        return [number(value, 4) for value in values[:, 0]]
+        return [time_value(value) for value in values[:, 0]]
 
     def _levels(self, term: Term) -> Rows:
         codes = self.points.groups(term.by)
         largest = np.argsort(-np.bincount(codes), kind="stable")[:2]
         members = [np.flatnonzero(codes == level)[:2] for level in largest]
         labels = [f"{letter}{i + 1}" for letter, own in zip("AB", members, strict=False) for i in range(len(own))]
-        are = f"Rows of two {term.about.indexed_by}s, A and B"
+        units = f"levels of {quoted(term.column)}" if term.column else f"{term.about.indexed_by}s"
+        are = f"Rows of two {units}, A and B"
         return Rows(self.points.take(np.concatenate(members)).pairs(), labels, are)
 
     @cached_property

@@ -7,11 +7,12 @@ import numpy as np
 
 from auditor.analyzers.features import Measurements
 from auditor.arrays import Floats
+from auditor.estimability.families import assumed_outcome
 from auditor.model.covariance import Covariance
 from auditor.model.matrices import Checks, Transition, check_matrix, transitions
 from auditor.model.points import Pairs, Points
 from auditor.model.presets import preset
-from auditor.model.responses import DEFAULT_PREVALENCE, binary_correlation
+from auditor.model.responses import binary_correlation, count_correlation
 from auditor.model.terms import Term
 from auditor.recommender.assumed import Decays, at_decays
 from auditor.recommender.choice import Choice
@@ -37,7 +38,7 @@ class Example:
     by_order
         What AR(1) by visit order would give, where that differs.
     response
-        The correlations of binary responses that ``matrix`` implies.
+        The correlations of binary or count responses that ``matrix`` implies.
     step_correlation
         The AR(1) coefficient that an OU process has over one typical ``step``.
     """
@@ -62,8 +63,18 @@ class Example:
     step_correlation: float | None = None
 
 
-def _plain(matrix: Floats) -> Matrix:
+def as_matrix(matrix: Floats) -> Matrix:
+    """Return an array as rows of rounded numbers."""
     return tuple(tuple(rounded(value, 6) + 0.0 for value in row) for row in matrix.tolist())
+
+
+def response_correlation(measured: Measurements, latent: Floats) -> Floats | None:
+    """Return the correlations of single binary or count responses at the assumed mean."""
+    analysis = measured.study.analysis
+    mean = assumed_outcome(analysis).mean
+    if analysis.family == "binary":
+        return binary_correlation(latent, mean)
+    return count_correlation(latent, mean, analysis.overdispersion or 0) if analysis.family == "count" else None
 
 
 class Illustrator:
@@ -93,21 +104,25 @@ class Illustrator:
             values=value_words(self.measured, term),
             rows_are=rows.are,
             labels=tuple(rows.labels),
-            matrix=_plain(k),
+            matrix=as_matrix(k),
             checks=check_matrix(k, separation),
-            separations=None if separation is None else _plain(separation),
+            separations=None if separation is None else as_matrix(separation),
             separation_unit=unit,
         )
         total = k
-        if main and residual and not (residual.heterogeneous or term.by_level or term.is_residual):
+        if (
+            main
+            and residual
+            and not self.measured.study.analysis.is_negative_binomial
+            and not (residual.heterogeneous or term.by_level or term.is_residual)
+        ):
             noise = residual.values.get("variance", 0.25)
             total = k + noise * np.eye(len(k))
             example = replace(
-                example, total=_plain(total), values=f"{example.values}; residual variance {number(noise)}"
+                example, total=as_matrix(total), values=f"{example.values}; residual variance {number(noise)}"
             )
-        if main and self.measured.study.analysis.family == "binary":
-            prevalence = self.measured.study.analysis.prevalence or DEFAULT_PREVALENCE
-            example = replace(example, response=_plain(binary_correlation(total, prevalence)))
+        if main and (responses := response_correlation(self.measured, total)) is not None:
+            example = replace(example, response=as_matrix(responses))
         return self._serial(example, term, pairs) if term.label in ("ou", "ar1") and not term.heterogeneous else example
 
     def _serial(self, example: Example, term: Term, pairs: Pairs) -> Example:
@@ -117,7 +132,7 @@ class Illustrator:
         steps = transitions(pairs.sides(index)[0], variance=variance, decay=decay)
         by_order = None
         if len({rounded(s.gap, 3) for s in steps}) > 1:
-            by_order = _plain(preset("ar1_visit", variance=variance, decay=decay * step).evaluate(pairs)[0][0])
+            by_order = as_matrix(preset("ar1_visit", variance=variance, decay=decay * step).evaluate(pairs)[0][0])
         steps = tuple({rounded(s.gap, 6): s for s in steps}.values())
         return replace(
             example, transitions=steps, by_order=by_order, step=step, step_correlation=math.exp(-decay * step)

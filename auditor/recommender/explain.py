@@ -3,7 +3,10 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from auditor.analyzers.features import Measurements
+from auditor.arrays import Floats
 from auditor.design import UNKNOWN_DISTANCE_UNIT, UNKNOWN_TIME_UNIT, Covariate
 from auditor.estimability.scan import Window
 from auditor.estimability.verdict import ESTIMABLE_SE, WEAK_SE, Errors
@@ -12,9 +15,11 @@ from auditor.model.covariance import Covariance
 from auditor.model.expressions import Column
 from auditor.model.indices import Axis, Coordinates, Numbers, Position
 from auditor.model.kernels.base import Parameter
+from auditor.model.kernels.variances import correlations_of
+from auditor.model.presets import PRESETS
 from auditor.model.terms import Term
 from auditor.recommender.thresholds import STABLE_FREEDOM
-from auditor.wording import listed, number, plural, quantity, quoted, rounded, sentence, singular
+from auditor.wording import degrees_of_freedom, listed, number, plural, quantity, quoted, rounded, sentence, singular
 
 METHODS = {
     "exact": "exact",
@@ -66,13 +71,22 @@ def value_words(measured: Measurements, term: Term) -> str:
     def words(name: str, value: Any) -> str:
         if name in term.decays:
             return decay_words(value, term.decays[name], unit_along(measured, term.decays[name]))
-        return _numbers(value)
+        return listed(map(number, value), 12) if isinstance(value, tuple) else number(value)
 
-    return ", ".join(f"{name.replace('_', ' ')} {words(name, value)}" for name, value in term.values.items())
+    return ", ".join(
+        _matrix_words(np.array(value)) if name.endswith("matrix") else f"{name.replace('_', ' ')} {words(name, value)}"
+        for name, value in term.values.items()
+    )
 
 
-def _numbers(value: Any) -> str:
-    return f"[{', '.join(map(_numbers, value))}]" if isinstance(value, tuple) else number(value)
+def _matrix_words(matrix: Floats) -> str:
+    def extremes(values: Floats) -> str:
+        low, high = number(values.min()), number(values.max())
+        return f"of {low}" if low == high else f"from {low} to {high}"
+
+    words = f"variances {extremes(matrix.diagonal())}"
+    pairs = correlations_of(matrix)[np.triu_indices(len(matrix), 1)]
+    return f"{words}, and correlations {extremes(pairs)}" if len(pairs) else words
 
 
 def parameter_words(model: Covariance, parameter: Parameter) -> str:
@@ -142,11 +156,8 @@ def harm_words(errors: Errors, precision: tuple[Precision, ...]) -> str | None:
     if errors.worst <= ESTIMABLE_SE or not known:
         return None
     if shaky := [effect for effect, freedom in known.items() if freedom < STABLE_FREEDOM]:
-        freedom = number(min(known.values()), 2)
-        return (
-            f"The weakness reaches the {listed(shaky)}, where a standard error rests on as few as {freedom} "
-            "degrees of freedom."
-        )
+        freedom = degrees_of_freedom(min(known.values()))
+        return f"The weakness reaches the {listed(shaky)}, where a standard error rests on {freedom}."
     return (
         f"The weakness affects only the split of variance. Standard errors of the {listed(known)} stay well determined."
     )
@@ -188,7 +199,7 @@ def window_words(window: Window, *, gaussian: bool, beside_others: bool) -> str:
     curve = window.middle
     spatial = window.measure == "range"
     who = "These sites" if spatial else "These visits"
-    who = f"With {window.structure} as the only random term, {who.lower()}" if beside_others else who
+    who = f"With the {PRESETS[window.structure].title} as the only random term, {who.lower()}" if beside_others else who
     what = "spatial ranges (1/φ)" if spatial else "half-lives of correlation"
     noise = " if there is no noise" if gaussian else ""
     if curve.noise_share:

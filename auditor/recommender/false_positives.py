@@ -15,7 +15,7 @@ from auditor.model.presets import make_term
 from auditor.model.terms import Spec, Term
 from auditor.recommender.assumed import Decays, at_decays
 from auditor.recommender.choice import Choice
-from auditor.recommender.thresholds import NOMINAL_RATE, OMITTED_SHARE
+from auditor.recommender.thresholds import NOMINAL_RATE, OMITTED_SHARE, TOLERATED_RATE
 
 OVERALL_MEAN = "the overall mean"
 
@@ -60,8 +60,8 @@ class FalsePositives:
         if stated := choice.needs.measured.design.stated.truth:
             truths.append((None, stated.assume(choice.needs.points)))
         elif choice.forecaster:
-            truths += [(omission, self._with(omission)) for omission in self.omissions]
-        self.scenarios = [one for omission, truth in truths if (one := self._scenario(omission, truth))]
+            truths += [(omission, self._with(omission, valued)) for omission in self.omissions]
+        self.scenarios = [one for omission, truth in truths if (one := self._scenario(omission, valued, truth))]
 
     @property
     def size_words(self) -> str:
@@ -106,30 +106,40 @@ class FalsePositives:
         if not spatial and (field := supported.get("areal") or supported.get("spatial")):
             yield Omission(field)
 
-    def _with(self, omission: Omission) -> Covariance:
-        """Return the model with a term added at a share of its residual variance or, lacking that, of its total."""
+    def _with(self, omission: Omission, model: Covariance) -> Covariance:
+        """Return a model with a term added at a share of its residual variance or, lacking that, of its total."""
         needs, forecaster, need = self.choice.needs, self.choice.forecaster, omission.need
         assert forecaster is not None
         engine = forecaster.engine(self.valued, THOROUGH, approximate=False)
-        variances, residual = engine.variances(self.valued), self.valued.residual
+        variances, residual = engine.variances(model), model.residual
         if residual and forecaster.outcome.family == "gaussian":
             variances = {one: part for one, part in variances.items() if one.term == residual.label}
-        size = OMITTED_SHARE * (sum(variances.values()) or engine.diagonal(self.valued).noise.variance)
+        size = OMITTED_SHARE * (sum(variances.values()) or engine.diagonal(model).noise.variance)
         term = at_decays(omission.term, self.decays)
         if need and need.kind == "slope" and need.unit:
             centred = ((Call("scale", (needs.covariate(need),)),),)
             term = make_term([Spec("slope", centred, need.unit.name, (("intercept", False),))])
-        return Covariance((*self.valued, term.assume(needs.points, size)))
+        return Covariance((*model, term.assume(needs.points, size)))
 
-    def _scenario(self, omission: Omission | None, truth: Covariance) -> Scenario | None:
+    def _scenario(self, omission: Omission | None, model: Covariance, truth: Covariance) -> Scenario | None:
         forecaster = self.choice.forecaster
         assert forecaster is not None
-        cells = forecaster.cells(Covariance((*self.valued, *truth.dependence)), THOROUGH)
-        misfit = fit_to_truth(cells, forecaster.outcome, self.valued, truth, THOROUGH)
+        cells = forecaster.cells(Covariance((*model, *truth.dependence)), THOROUGH)
+        misfit = fit_to_truth(cells, forecaster.outcome, model, truth, THOROUGH)
         if misfit is None:
             return None
         risks = {name: risk for name, own in self.weights.items() if (risk := misfit.risk(own, NOMINAL_RATE))}
         return Scenario(omission, truth, risks, misfit.engine.method == "upper_bound")
+
+    def rate_without(self, need: Need) -> float | None:
+        """Return the rate of a need's first test if the model lacked the term that it has for it."""
+        omission = Omission(self.choice.needs.term(need), need)
+        if not (self.choice.forecaster and self.valued.find(omission.term.label)) or len(self.valued.terms) < 2:
+            return None
+        model = self.valued.without(omission.term.label)
+        scenario = self._scenario(omission, model, self._with(omission, model))
+        risk = scenario and scenario.risks.get(interaction_text(need.terms[0]))
+        return risk.rate if risk and risk.rate > TOLERATED_RATE else None
 
     def rate(self, name: str) -> tuple[float | None, str | None]:
         """Return a test's worst rate and its cause. Without a stated truth it is never below the nominal one."""

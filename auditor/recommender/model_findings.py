@@ -105,3 +105,11 @@ def ruling_on(term: Term, rulings: list[Ruling], points: Points) -> Ruling | Non
     intercepts = (one for one in rulings if one.applies and one.term.is_intercept and one.term.by in points.columns)
     alike = [one for one in intercepts if same_groups(points.groups(one.term.by), points[term.by])]
     return max(alike, key=lambda ruling: ruling.supported, default=None)
+
+
+def without_what_a_plan_settles(findings: list[Finding], model: Covariance) -> list[Finding]:
+    """Return the findings less the doubts about a table that its plan answers, and without numbers of rows."""
+    settled = [Code.LABELS_REUSED, Code.REPEATED_TIMES, Code.INCOMPLETE_FOLLOW_UP, Code.UNUSED_GROUPING]
+    if not model.has_correlations:
+        settled += [Code.UNEQUAL_GAPS, Code.ELAPSED_TIME_UNKNOWN]
+    return [replace(one, rows=()) for one in findings if one.code not in settled]

@@ -213,11 +213,13 @@ def name_of(need: Need) -> str:
 def reason_for(need: Need) -> str:
     """Say what the table shows that makes a term necessary."""
     tests = listed((quoted(interaction_text(term)) for term in need.terms[:1]), 4)
+    if need.terms and len(names := names_in(need.terms[0])) == 1:
+        tests = quoted(names[0])
     unit, across = quoted(need.unit.name if need.unit else ""), listed(map(quoted, need.across))
     return {
-        "unit": f"{tests} is constant within each {unit}, so those are its replicates.",
-        "sequence": f"Each {unit} takes up {tests} at a time of its own, so those are its replicates.",
-        "unit_time": f"{tests} is constant within each {unit} at one time, with several rows there.",
+        "unit": f"{tests} is constant within each {unit}, so its replicates are those, and not the rows.",
+        "sequence": f"Each {unit} takes up {tests} at a time of its own, so its replicates are those.",
+        "unit_time": f"{tests} is constant within each {unit} at one time, so the rows there are no replicates.",
         "cells": f"{across} varies within each {unit}, with several rows in each combination.",
         "slope": f"{across} varies within each {unit}, so each may have a slope of its own.",
         "period": f"Rows share the values of {across}, so a good or bad period can pass for an effect of {tests}.",

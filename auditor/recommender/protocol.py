@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from auditor.analyzers.features import Measurements
 from auditor.design import Factor
+from auditor.inference.questions import Asked, Questions
 from auditor.model.covariance import Model
 from auditor.model.expressions import Column, Interaction, as_factor, columns_in, is_call, r_text
 from auditor.model.functions import FACTORS
 from auditor.recommender.compose import Step, in_words
+from auditor.recommender.familiar import Familiar, familiar
 from auditor.wording import listed, quoted, sentence
 
 _FAMILIES = {
@@ -34,7 +36,7 @@ _OVERDISPERSION = StatedTerm(
 
 @dataclass(frozen=True)
 class Protocol:
-    """The declared model, or else the starting one, with the methods that its script uses."""
+    """The declared model, or else the starting one, with the methods and the level of the intervals of its script."""
 
     model: str
     words: str
@@ -45,6 +47,8 @@ class Protocol:
     test: str
     computation: str
     fallbacks: tuple[Step, ...]
+    familiar: Familiar | None = None
+    confidence: float = 0.95
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,9 @@ class Methods:
     computation: str
 
 
-def protocol(measured: Measurements, model: Model, fallbacks: tuple[Step, ...], methods: Methods) -> Protocol:
+def protocol(
+    measured: Measurements, model: Model, fallbacks: tuple[Step, ...], methods: Methods, confidence: float
+) -> Protocol:
     """State a model, with the methods of its script."""
     covariance, design = model.covariance, measured.design
     effects = ["an intercept"] if model.mean.intercept else []
@@ -76,11 +82,15 @@ def protocol(measured: Measurements, model: Model, fallbacks: tuple[Step, ...], 
         in_words(covariance),
         kind if covariance.dependence.terms else kind.replace(" mixed", ""),
         terms,
-        listed(effects, len(effects)),
+        "; ".join(effects[:-1]) + f"; and {effects[-1]}"
+        if len(model.mean.terms) > 3
+        else listed(effects, len(effects)),
         methods.estimation,
         methods.test,
         methods.computation,
         fallbacks,
+        familiar(measured, model.mean, covariance),
+        confidence,
     )
 
 
@@ -96,11 +106,24 @@ def _effect_words(measured: Measurements, term: Interaction) -> str:
     labelled = not column.reading and isinstance(measured.design.variables[column.name], Factor)
     is_factor = labelled or column.reading == "visit" or variable != column
     if column.name == roles.time:
-        return (
-            f"the visit or time point, {quoted(column.name)}, as a factor"
-            if is_factor
-            else f"a linear trend in {quoted(column.name)}"
-        )
+        return f"{quoted(column.name)} as a factor" if is_factor else f"a linear trend in {quoted(column.name)}"
     if column.name in roles.treatment and is_factor:
         return f"the treatment {quoted(column.name)}"
     return f"{quoted(column.name)} as a {'factor' if is_factor else 'linear term'}"
+
+
+def contrast_words(questions: Questions, asked: Asked) -> str:
+    """Return a contrast as a noun phrase."""
+    grid, parts = questions.grid, []
+    for compared in asked.contrast.compared:
+        column, name = grid.columns_named(compared.column)[0], quoted(compared.column)
+        if not (compared.levels or grid.is_factor(column)):
+            parts.append(f"the slope on {name}")
+        elif compared.levels or len(grid.usual[column]) == 2:
+            high, low = (quoted(grid.label(column, asked.combinations[0][i][1][column])) for i in (0, -1))
+            parts.append(f"the difference between the levels {high} and {low} of {name}")
+        else:
+            parts.append(f"the differences between the levels of {name}")
+    at = listed(f"{quoted(name)} = {value}" for name, value in asked.contrast.at)
+    # In a difference of slopes, the difference is named first.
+    return " in ".join(sorted(parts, key=lambda part: "slope" in part.split())) + (f" at {at}" if at else "")

@@ -1,10 +1,13 @@
 """The settings and thresholds behind an audit, without anything that could identify a subject."""
 
+import json
 import math
 import re
 from dataclasses import dataclass, fields
 from pathlib import PurePath
 from typing import Any
+
+import msgspec
 
 from auditor.analyzers.features import Measurements
 from auditor.design import PUBLIC_SITE_SUBJECTS
@@ -52,7 +55,9 @@ def _shown(measured: Measurements, key: str, value: Any) -> str:
         return "(given)" if key == "table" and name != measured.design.reading.source else name
     if key == "plan":
         given = {f.name: getattr(value, f.name) for f in fields(value) if getattr(value, f.name) != f.default}
-        return ", ".join(f"{k} = {PurePath(v).name if k == 'locations' else v}" for k, v in given.items())
+        if value.locations:
+            given["locations"] = PurePath(value.locations).name
+        return _as_written(msgspec.to_builtins(given)).removeprefix("{ ").removesuffix(" }")
     if not measured.study.report.identify:
         if key == "where":
             value = tuple(_masked(measured, condition) for condition in value)
@@ -60,7 +65,18 @@ def _shown(measured: Measurements, key: str, value: Any) -> str:
             value = tuple(code if _USUAL_CODE.fullmatch(code.strip()) else _HIDDEN for code in value)
         elif key == "time_labels" and measured.design.subject and _DATE.search(value):
             value = _HIDDEN
+    if isinstance(value, float):
+        return f"{value:.12g}"
     return ", ".join(value) if isinstance(value, tuple) else str(value)
+
+
+def _as_written(value: Any) -> str:
+    """Return part of a plan as a study file has it."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_as_written(one)}" for key, one in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_as_written, value))}]"
+    return f"{value:.12g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 def _masked(measured: Measurements, condition: str) -> str:

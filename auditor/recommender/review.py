@@ -20,7 +20,7 @@ from auditor.recommender.needs import reason_for
 from auditor.recommender.rulings import Ruling
 from auditor.recommender.strata_findings import spoken
 from auditor.recommender.thresholds import TOLERATED_RATE
-from auditor.wording import percent, plural, sentence
+from auditor.wording import degrees_of_freedom, percent, plural, sentence
 
 Standing = Literal["defensible", "defensible_with_reservations", "not_defensible"]
 
@@ -135,8 +135,10 @@ def _consequence(rates: FalsePositives) -> str | None:
         return None
     true = rates.true_freedom(scenario, name)
     if true and true < risk.freedom / 1.2:
-        opening = f"{spoken(name)} is tested on {risk.freedom:,.0f} degrees of freedom"
-        opening += f", and the design gives it {true:,.0f}."
+        opening = f"{spoken(name)} is tested on {degrees_of_freedom(risk.freedom)}, and the design gives it "
+        opening += f"{max(round(true), 1):,}."
+        if scenario.omission and scenario.omission.need and scenario.omission.need.kind not in ("slope", "period"):
+            opening += " That is pseudoreplication."
     else:
         opening = f"the standard error of {spoken(name)} would be {percent(1 - risk.ratio)} too small."
     often = f"About one such study in {round(1 / risk.rate)}" if risk.rate < 0.6 else "Most such studies"

@@ -57,14 +57,14 @@ class Simplifier:
         repeats, negative_binomial = self.measured.features.repeats, self.measured.study.analysis.is_negative_binomial
         if serial and model.residual and not (repeats and repeats.cells) and not negative_binomial:
             # The process then takes in the noise, and the unit keeps its own level.
-            return self.assemble(model.dependence), "a residual apart from the process"
+            return self.assemble(model.dependence), "the separate measurement error"
         if not serial and culprit.correlated and (site := model.find("site")) and not self.is_needed(site):
-            return self.assemble(model.swap(site, None)), "a site intercept apart from the spatial effect"
+            return self.assemble(model.swap(site, None)), "the separate site intercept"
         if culprit.name in ("separable", "nonseparable"):
             time = self.measured.features.time
             if time and not self.measured.design.subject and time.visits_per_unit.median >= NETWORK_TIMES:
                 within = "ar1" if time.on_grid else "ou"
-                return self.assemble(rest, "period", "site", within), "correlation that depends on distance"
+                return self.assemble(rest, "period", "site", within), "the dependence on distance"
             return self.assemble(rest, "spatial", "site", "period"), "the change of the spatial effect over time"
         unit = self.own if serial else "site"
         restored = [unit, "residual"] if culprit.correlated else []
@@ -93,12 +93,14 @@ class Simplifier:
         time = self.measured.features.time
         visits = time.participation.planned if time and time.participation else 0
         ladder = [
-            ("toeplitz", 3, "a free correlation for each pair of visits"),
-            ("ar1", 3, "a free correlation for each lag"),
+            ("toeplitz", 3, "the separate correlation for each pair of visits"),
+            ("ar1", 3, "the separate correlation for each lag"),
         ]
         for name, fewest, change in ladder[{"unstructured": 0, "toeplitz": 1}.get(term.name, 2) :]:
             if name in self.supported and visits >= fewest:
                 return self.assemble(Covariance((*rest, with_variance_by_visit(name)))), change
         if term.heterogeneous and "compound_symmetry" in self.supported:
-            return self.assemble(rest, "compound_symmetry"), "variances and correlations that differ by visit"
+            return self.assemble(
+                rest, "compound_symmetry"
+            ), "the differences between visits in variance and correlation"
         return self.assemble(rest, self.own, "residual"), f"the {term.title}"

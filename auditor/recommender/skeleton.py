@@ -13,6 +13,7 @@ from auditor.model.expressions import Interaction, columns_in, interaction_text
 from auditor.recommender.false_positives import FalsePositives, contrast_key
 from auditor.recommender.groupings import columns_of
 from auditor.recommender.needs import Needs, name_of, reason_for
+from auditor.recommender.protocol import contrast_words
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,11 @@ def with_strata_and_rates(effects: tuple[Effect, ...], needs: Needs, rates: Fals
 
 
 def with_rates(contrasts: tuple[ContrastForecast, ...], rates: FalsePositives) -> tuple[ContrastForecast, ...]:
-    """Add to each contrast how often its test would mislead."""
+    """Add to each contrast its words, and how often its test would mislead."""
     described = []
-    for contrast in contrasts:
+    questions = rates.choice.questions
+    for contrast, asked in zip(contrasts, questions.contrasts, strict=True):
+        contrast = replace(contrast, words=contrast_words(questions, asked))
         rate, cause = rates.rate(contrast_key(contrast.contrast)) if contrast.df else (None, None)
         described.append(replace(contrast, false_positive_rate=rate, false_positive_cause=cause))
     return tuple(described)

@@ -21,14 +21,16 @@ from auditor.wording import agree, count, listed, percent, quoted
 _NOTICEABLE_RATE = 0.06
 
 
-def strata_findings(needs: Needs, model: Covariance) -> Iterator[Finding]:
+def strata_findings(rates: FalsePositives, model: Covariance) -> Iterator[Finding]:
     """Ask about the strata that the table cannot settle, and judge a treatment that changes with time."""
-    yield from _assumed(needs)
+    needs = rates.choice.needs
+    yield from _assumed(rates)
     yield from _may_vary(needs, model)
     yield from _over_time(needs)
 
 
-def _assumed(needs: Needs) -> Iterator[Finding]:
+def _assumed(rates: FalsePositives) -> Iterator[Finding]:
+    needs = rates.choice.needs
     unstated = not needs.measured.design.treatments
     asked = [need for need in needs.all if is_assumed(need, needs) and (unstated or not need.optional)]
     if not asked or asked[0].unit is None:
@@ -44,6 +46,11 @@ def _assumed(needs: Needs) -> Iterator[Finding]:
     else:
         kept = listed(name_of(one) for one in asked if not one.optional)
         message = f"{question} We assume so, and test against {kept}, since that is valid either way."
+        if rate := rates.rate_without(need):
+            message += (
+                f" Without that term, {percent(rate)} of such studies would find an effect of {quoted(factor)} where "
+                f"there is none, if it adds {rates.size_words}."
+            )
         advice = f"If every row was randomised by itself, add --assigned {factor}=each-row."
     yield Finding(Code.STRATUM_ASSUMED, "note", "effects", message, advice, {"strata": len(asked)})
 
@@ -153,7 +160,7 @@ def _lacking(
     terms = [one for one in omissions if one]
     message = "The model differs from the stated truth."
     if terms:
-        message = f"The model has nothing in place of {listed(f'the {one.term.title}' for one in terms)}."
+        message = f"The model leaves out {listed(f'the {one.term.title}' for one in terms)}."
     need = next((one.need for one in terms if one.need), None)
     message += f" {reason_for(need)}" if need else ""
     evidence = {}

@@ -6,7 +6,7 @@ from auditor.analyzers.timing import Timing
 from auditor.design import UNKNOWN_TIME_UNIT
 from auditor.recommender.thresholds import PAIRS_PER_BIN
 from auditor.recommender.time_rules import step_words
-from auditor.wording import agree, count, listed, number, percent, quantity, quoted, sentence, span
+from auditor.wording import agree, count, listed, number, percent, quantity, quoted, sentence, span, time_value
 
 _TIMES_LISTED = 7
 
@@ -37,7 +37,7 @@ def design_sentence(measured: Measurements) -> str:
     visits = count(f.time.visits, "visit") + (f" ({rows})" if f.time.visits != design.rows else "")
     entries = ""
     if f.time.covers and design.clock:
-        low, high = (number(end, 4).replace(",", "") for end in f.time.covers)
+        low, high = (time_value(end) for end in f.time.covers)
         entries = f" They enter at different times, so that {quoted(design.clock.name)} runs from {low} to {high}."
     return sentence(f"{who}, with {visits} {schedule_words(f.time)}.{entries}")
 
@@ -58,11 +58,13 @@ def schedule_words(time: Timing) -> str:
     if seen and seen.visits and time.origin and not time.from_first_visit:
         return f"{'near' if time.schedule == 'windowed' else 'on'} {seen.planned} shared dates over {length}"
     if seen and seen.visits:
-        times = [number(visit.time, 4) for visit in seen.visits if visit.units]
+        times = [time_value(visit.time) for visit in seen.visits if visit.units]
         shown = (
             listed(times) if len(times) <= _TIMES_LISTED else f"{', '.join(times[:4])} … {times[-2]} and {times[-1]}"
         )
         at = f"times {shown}" if time.unit == UNKNOWN_TIME_UNIT else f"{shown} {time.unit}"
+        if time.unit == "years" and seen.visits[0].time > 1000:
+            return f"in {shown}"
         return f"{'near' if time.schedule == 'windowed' else 'at'} {at}" + (
             " from the first" if time.from_first_visit else ""
         )

@@ -12,7 +12,7 @@ from auditor.inference.mistakes import Cost
 from auditor.recommender.findings import Code, Finding, Severity
 from auditor.recommender.thresholds import HARMFUL_RATIO, HARMLESS_RATIO, MOST_VISITS
 from auditor.recommender.time_rules import fewest_for_a_pair, step_words
-from auditor.wording import agree, count, listed, number, percent, quantity, quoted, rounded, span
+from auditor.wording import agree, count, listed, number, percent, quantity, quoted, rounded, span, time_value
 
 # Without a forecast, gaps are judged by whether the middle half of them differ by this factor.
 UNEVEN_GAPS = 1.5
@@ -81,11 +81,8 @@ def _unequal(time: Timing, costs: tuple[Cost, ...]) -> Finding:
     else:
         harmless = gaps.q3 < UNEVEN_GAPS * gaps.q1 and gaps.max <= 4 * gaps.median
         message += "AR(1) by visit order would give them all the same correlation."
-    advice = (
-        f"Index any correlation over time by {'grid step (ar1)' if time.on_grid else 'elapsed time (ou)'}, not "
-        "by row or "
-        "visit order."
-    )
+    index = "grid step (ar1)" if time.on_grid else "elapsed time (ou, the Ornstein–Uhlenbeck process)"
+    advice = f"Index any correlation over time by {index}, not by row or visit order."
     return Finding(Code.UNEQUAL_GAPS, "note" if harmless else "caution", "time", message, advice, evidence)
 
 
@@ -152,7 +149,7 @@ def _repeated(measured: Measurements, repeats: Repeats) -> Finding:
 
 def _attendance(time: Timing, seen: Participation, noun: str) -> Iterator[Finding]:
     if seen.empty_steps and time.on_grid:
-        at = "" if time.origin else f" (at {listed(map(number, seen.empty_times), 5)})"
+        at = "" if time.origin else f" (at {listed(map(time_value, seen.empty_times), 5)})"
         who = "The series has no row" if noun == "series" else f"No {noun} is seen"
         yield Finding(
             Code.EMPTY_TIME_STEP,
@@ -160,7 +157,7 @@ def _attendance(time: Timing, seen: Participation, noun: str) -> Iterator[Findin
             "time",
             f"{who} at {seen.empty_steps:,} of the {seen.planned:,} steps of {step_words(time)}{at}. "
             "A fitter that takes time as a factor closes such a hole silently, which biases a correlation over time.",
-            "If you model it, index by the true step, or use the continuous-time form (ou).",
+            "If you model it, index by the true step, or use an Ornstein–Uhlenbeck process (ou).",
             {"empty_steps": seen.empty_steps},
         )
     if fewest_for_a_pair(time) == 0 and seen.planned <= MOST_VISITS and time.units > 1:

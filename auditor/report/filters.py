@@ -9,9 +9,10 @@ from markupsafe import Markup, escape
 
 from auditor import wording
 from auditor.estimability.verdict import WEAK_SE
+from auditor.model.presets import PRESETS
 from auditor.recommender.explain import decay_words
 from auditor.recommender.summary import schedule_words
-from auditor.report import power_words
+from auditor.report import opening, power_words
 
 SHADES = 5
 
@@ -28,11 +29,24 @@ def formula(text: str) -> Markup:
     return Markup(re.sub(r"\^\{(.*?)\}", r"<sup>\1</sup>", marked))
 
 
+def with_options(text: str) -> Markup:
+    """Return a sentence with its command-line options set as code, so that none breaks across lines.
+
+    Examples
+    --------
+    >>> print(with_options("a < b; see --time-unit."))
+    a &lt; b; see <code class="option">--time-unit</code>.
+    """
+    return Markup(re.sub(r"(?<![\w“-])--[a-z]+(-[a-z]+)*", r'<code class="option">\g<0></code>', str(escape(text))))
+
+
 def standard_error(value: float | None) -> str:
     """Return a forecast standard error; past 1 its size means nothing."""
     if value is None:
         return "not identifiable"
-    return f"> {WEAK_SE:g}" if value > WEAK_SE else f"{value:.2f}" if value >= 0.01 else "< 0.01"
+    if value > WEAK_SE:
+        return f"> {WEAK_SE:g}"
+    return f"{value:.2f}" if value >= 0.01 else "< 0.01"
 
 
 def shaded(matrix: Sequence[Sequence[float]], *, counts: bool = False) -> list[list[tuple[str, int]]]:
@@ -54,8 +68,18 @@ def shaded(matrix: Sequence[Sequence[float]], *, counts: bool = False) -> list[l
 FILTERS: dict[str, Callable[..., Any]] = {
     "power_words": power_words.power_words,
     "basis_words": power_words.basis_words,
-    "power_percent": power_words.power_percent,
+    "power_percent": wording.power_percent,
+    "column_heads": power_words.column_heads,
+    "column_words": power_words.column_words,
     "what_is_counted": power_words.counted,
+    "detectable": power_words.detectable_words,
+    "exact_percent": power_words.exact_percent,
+    "test_words": power_words.level_words,
+    "freedom": wording.degrees_of_freedom,
+    "headline": opening.headline,
+    "allocation_words": opening.allocation_words,
+    "first_findings": opening.first_findings,
+    "structure_title": lambda name: PRESETS[name].title,
     "input_name": lambda name: power_words.INPUTS.get(name, name),
     "number": wording.number,
     "rounded": wording.rounded,
@@ -70,10 +94,11 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sentence": wording.sentence,
     "spaced": lambda code: str(code).replace("_", " "),
     "schedule": schedule_words,
-    "time_label": lambda time: wording.number(time, 4).replace(",", ""),
+    "time_label": wording.time_value,
     "decay": lambda decay, unit: decay_words(decay, "time", unit),
     "up_to": lambda end: f"≤\u00a0{wording.number(end)}" if end else "0",
     "formula": formula,
+    "options": with_options,
     "se": standard_error,
     "shaded": shaded,
 }

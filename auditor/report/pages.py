@@ -31,11 +31,14 @@ def audit_page(audit: Audit, study: Study, *, for_word: bool = False) -> str:
     """Return an audit as one self-contained page of the study's kind."""
     if study.report.kind == "review" and audit.review is None:
         raise OptionError("--kind review needs the model that the manuscript claims. Give it with --model.")
-    return render(f"{study.report.kind}.html", study, a=audit, figures=Figures(audit, raster=for_word))
+    return render(f"{study.report.kind}.html", study, a=audit, c=None, figures=Figures(audit, raster=for_word))
 
 
 def comparison_page(comparison: Comparison, study: Study, *, for_word: bool = False) -> str:
-    """Return a comparison as one self-contained page."""
+    """Return a comparison as one self-contained page, or as part of the appendix of its first design."""
+    if study.report.kind == "appendix" and not comparison.proposals:
+        chosen = comparison.designs[0]
+        return render("appendix.html", study, a=chosen, c=comparison, figures=Figures(chosen, raster=for_word))
     with style():
         charts = [finish(drawing, raster=for_word) for drawing in coverage(comparison)]
     return render("comparison.html", study, c=comparison, charts=charts)

@@ -6,9 +6,11 @@ from auditor.inference.effects import ContrastForecast
 from auditor.inference.power_results import PowerBasis, Size, Solution
 from auditor.pipeline import Audit
 from auditor.recommender.thresholds import TOLERATED_RATE
-from auditor.wording import count, listed, number, percent, quoted, sentence
+from auditor.wording import count, degrees_of_freedom, listed, number, percent, power_percent, quoted, sentence
 
 INPUTS = {"sd": "SD", "icc": "ICC", "cac": "CAC", "iac": "IAC", "overdispersion": "Overdispersion"}
+# Below this, the degrees of freedom of real fits vary too much for one forecast to stand for them.
+_FEWEST_FOR_POWER = 3
 _RATIOS = {"binary": "an odds ratio", "count": "a rate ratio"}
 
 
@@ -21,19 +23,6 @@ def exact_percent(share: float) -> str:
     '2.5%'
     """
     return f"{number(100 * share, 4)}%"
-
-
-def power_percent(power: float | None) -> str:
-    """Return a power in whole percent, rounded down so that a target is never claimed too soon.
-
-    Examples
-    --------
-    >>> power_percent(0.7962), power_percent(0.9999), power_percent(None)
-    ('79%', 'over 99%', '–')
-    """
-    if power is None:
-        return "–"
-    return "over 99%" if power >= 0.995 else f"{math.floor(100 * power + 1e-6)}%"
 
 
 def level_words(test: PowerBasis, comparisons: int = 1) -> str:
@@ -76,8 +65,6 @@ def _margin_words(contrast: ContrastForecast, audit: Audit) -> str:
     declared = contrast.declared_as
     if declared and declared.margin and declared.kind == "yearly_change":
         return _change_words(declared.margin)
-    if declared and declared.margin and declared.kind == "risks":
-        return f"a risk of {exact_percent(declared.values[0] + declared.margin)} ({size_words(contrast.margin, audit)})"
     words = size_words(contrast.margin, audit)
     return words if audit.family != "gaussian" else f"a difference of {words}"
 
@@ -98,6 +85,8 @@ def power_sentence(contrast: ContrastForecast, audit: Audit) -> str:
         )
     if (rate := contrast.false_positive_rate) and rate > TOLERATED_RATE:
         words += f" Do not rely on that: a 5% test in this model would reject {percent(rate)} of true nulls."
+    if contrast.df and contrast.df < _FEWEST_FOR_POWER:
+        words += f" With {degrees_of_freedom(contrast.df)}, that figure is rough, and real fits may do much better."
     return words
 
 
@@ -108,10 +97,8 @@ def detectable_words(contrast: ContrastForecast, audit: Audit) -> str | None:
     null, declared = contrast.margin or 0.0, contrast.declared_as
     away = contrast.effect[0] - null if contrast.effect and len(contrast.effect) == 1 else 1.0
     size = null + math.copysign(contrast.detectable, away)
-    if declared and declared.kind == "yearly_change" and contrast.effect and contrast.effect[0]:
-        return _change_words(
-            100 * math.expm1(min(size / contrast.effect[0] * math.log1p(declared.values[0] / 100), 30))
-        )
+    if declared and declared.kind == "yearly_change":
+        return _change_words(100 * math.expm1(min(size / declared.years_per_unit, 30)))
     return size_words(size, audit)
 
 
@@ -130,7 +117,9 @@ def detectable_sentence(contrast: ContrastForecast, audit: Audit) -> str:
 def counted(size: Size, audit: Audit) -> str:
     """Return what a size counts, in the plural."""
     if size.kind == "replicates":
-        return "observations in each cell" if audit.time or not audit.roles.site else "observations in each site"
+        if audit.roles.site and not audit.roles.subject and all(":" in name for name in audit.roles.groups):
+            return "observations in each site" + (" at each time" if audit.time else "")
+        return "observations in each cell"
     if size.kind == "times":
         yearly = audit.time and audit.time.unit == "years" and audit.time.span == size.now - 1
         return "years" if yearly else "visit times"
@@ -142,6 +131,25 @@ def counted(size: Size, audit: Audit) -> str:
 def _levels_of(name: str, audit: Audit) -> str:
     nouns = {audit.roles.subject: "subjects", audit.roles.site: "sites"}
     return nouns.get(name, f"levels of {quoted(name)}")
+
+
+def column_heads(contrast: ContrastForecast) -> list[str]:
+    """Return the heads of the table's columns: counts, effects, or where those are no one number, their multiples."""
+    table, effect, null = contrast.table, contrast.effect, contrast.margin or 0.0
+    assert table and effect
+    if table.columns:
+        return [number(value) for value in table.column_values]
+    if len(effect) > 1 or contrast.declared_as:
+        return [f"× {number(value)}" for value in table.column_values]
+    return [number(null + value * (effect[0] - null)) for value in table.column_values]
+
+
+def column_words(contrast: ContrastForecast, audit: Audit) -> str:
+    """Return what varies across the table."""
+    assert contrast.table and contrast.effect
+    if contrast.table.columns:
+        return f"number of {counted(contrast.table.columns, audit)}"
+    return "multiple of the effect" if len(contrast.effect) > 1 or contrast.declared_as else "true effect"
 
 
 def _count_words(solution: Solution, audit: Audit) -> str:
@@ -161,10 +169,11 @@ def needed_sentence(contrast: ContrastForecast, audit: Audit) -> str:
     what = counted(size, audit)
     if solution.enough:
         steps = f", in steps of {size.step} that keep the allocation" if size.step > 1 else ""
-        return (
-            f"For {wanted} power it needs {_count_words(solution, audit)}{steps}; that gives "
-            f"{power_percent(solution.power)}. It now has {size.now:,}."
-        )
+        alike = " of the same size" if size.name == audit.roles.site and audit.roles.subject else ""
+        needs = f"{_count_words(solution, audit)}{alike}{steps}"
+        if solution.count == size.now:
+            return f"Its {needs}{',' if steps else ''} are the fewest that give {wanted} power."
+        return f"The fewest for {wanted} power are {needs}; they would give {power_percent(solution.power)}."
     if solution.limit:
         cause = f", because more of them do not average out the {solution.limited_by}" if solution.limited_by else ""
         return f"No number of {what} gives {wanted} power. The limit is about {percent(solution.limit)}{cause}."

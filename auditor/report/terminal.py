@@ -7,8 +7,9 @@ from auditor.pipeline import Audit
 from auditor.planning.comparison import Comparison
 from auditor.recommender.explain import decay_words
 from auditor.recommender.findings import Finding
-from auditor.report.power_words import power_percent, power_words
-from auditor.wording import number, percent, sentence
+from auditor.report.opening import headline
+from auditor.report.power_words import power_words
+from auditor.wording import degrees_of_freedom, number, percent, power_percent, sentence
 from auditor.worked_matrix import covariance_matrix, listed_points, valued
 
 FINDINGS_SHOWN = 5
@@ -29,7 +30,7 @@ def effect_words(effect: Effect) -> str:
         return f"{effect.term}: aliased, so it has no test"
     words = f"{effect.term}: against {effect.stratum}"
     if effect.denominator_df:
-        words += f", on {number(effect.denominator_df)} degrees of freedom"
+        words += f", on {degrees_of_freedom(effect.denominator_df)}"
     if effect.false_positive_rate and effect.false_positive_cause and round(effect.false_positive_rate, 2) != 0.05:
         words += f"; {percent(effect.false_positive_rate)} false positives"
     return words
@@ -43,13 +44,13 @@ def contrast_words(contrast: ContrastForecast) -> str:
         return f"{contrast.contrast}: not assessed"
     if contrast.df is None:
         return f"{contrast.contrast}: its standard error cannot be estimated"
-    return f"{contrast.contrast}: standard error {number(contrast.se)} on {number(contrast.df)} degrees of freedom"
+    return f"{contrast.contrast}: standard error {number(contrast.se)} on {degrees_of_freedom(contrast.df)}"
 
 
 def summary(audit: Audit) -> str:
     """Return the design, the starting model and the main findings as plain text."""
     advice, model = audit.recommendation, audit.model
-    lines = [audit.summary + (f" It looks like {audit.layout}." if audit.layout else "")]
+    lines = [headline(audit)]
     if audit.reading.inferred or audit.reading.translated:
         lines += [f"  {note}" for note in audit.reading.notes]
     shown = audit.findings[:FINDINGS_SHOWN]
@@ -64,8 +65,8 @@ def summary(audit: Audit) -> str:
         lines.append(f"Your model  {model.text}")
         if not model.only_variances_imprecise:
             lines[-1] += f"  ({model.verdict.replace('_', ' ')}{', best case' if model.best_case else ''})"
-    if audit.mean:
-        lines.append(f"Mean        {audit.mean}")
+    if written := audit.protocol.familiar:
+        lines.append(f"In R        {written}" + "".join(f", with the {title}" for title in written.others))
     lines += [f"Test        {effect_words(effect)}" for effect in audit.effects if effect.tested][:TESTS_SHOWN]
     for contrast in audit.contrasts:
         lines.append(f"Contrast    {contrast_words(contrast)}")
@@ -77,9 +78,6 @@ def summary(audit: Audit) -> str:
         )
         if review.ask_for:
             lines.append(f"{'Ask to add' if review.ask_to_add else 'Ask for':12}{review.ask_for}")
-    if model and model.remedy and not model.only_variances_imprecise:
-        lines.append(model.remedy)
-    lines += audit.forecast.headlines if audit.forecast else ()
     lines += [
         f"A {sentence(audit.family) if audit.family == 'gaussian' else audit.family} outcome is assumed (--family).",
         "",
@@ -126,7 +124,7 @@ def comparison_summary(comparison: Comparison) -> str:
     rows = [["", *comparison.names]]
     rows += [[m.name, *(f"{v:,.0f}" if v else "–" for v in m.values)] for m in comparison.effort]
     rows.append(
-        ["verdict", *(audit.model.verdict.replace("_", " ") if audit.model else "–" for audit in comparison.designs)]
+        ["covariance", *(audit.model.verdict.replace("_", " ") if audit.model else "–" for audit in comparison.designs)]
     )
     rows += [[f"SE, {m.name}", *(number(v, 2) if v else "–" for v in m.values)] for m in comparison.precision]
     for i, first in enumerate(comparison.designs[0].contrasts):

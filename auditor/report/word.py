@@ -162,6 +162,6 @@ def _fill_tables(document: Any, sources: list[Tag]) -> None:
                     if "n" in classes or (numeric and tag is not tags[0]):
                         paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
                     for run in paragraph.runs:
-                        run.font.size, run.font.bold = Pt(9), i == 0
+                        run.font.size, run.font.bold = Pt(9), i == 0 or tag.b is not None
         if (after := table._tbl.getnext()) is not None and after.tag == qn("w:p"):
             after.get_or_add_pPr().spacing_before = Pt(9)

@@ -134,7 +134,7 @@ def test_readings(text, mean, covariance):
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ("glmmTMB(k ~ arm + (1 | id), family = nbinom2)", "nbinom2"),
+        ("glmmTMB(k ~ arm + (1 | id), family = nbinom1)", "nbinom1"),
         ("glmmTMB(k ~ arm + (1 | id), family = poisson, ziformula = ~ 1)", "zero inflation"),
         ('glmer(b ~ arm + (1 | id), family = binomial("probit"))', "probit"),
         ("lmer(y ~ arm + (1 | id), weights = z)", "weights"),

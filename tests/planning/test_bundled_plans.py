@@ -105,7 +105,7 @@ def test_a_wedge_from_a_matrix_with_transition_periods(decaying):
     assert len(d) == 8 * 5 * 5
     lag = np.abs(np.subtract.outer(d["time"].to_numpy(), d["time"].to_numpy())) / 3
     v = 0.1 * same(d["site"]) * 0.7 ** (lag if decaying else lag > 0) + 0.9 * np.eye(len(d))
-    x = np.column_stack([pd.get_dummies(d["time"]), d["arm"]]).astype(float)
+    x = np.column_stack([pd.get_dummies(d["time"]), d["arm"] == "new"]).astype(float)
     assert result.contrasts[0].se == pytest.approx(last_error(x, v), rel=1e-4)
 
 

@@ -71,7 +71,8 @@ def test_layouts(tmp_path):
 def test_the_written_table_audits_like_its_plan(tmp_path):
     result = described({"plan": {"sites": 15, "layout": "random", "visits": [0, 1, 3]}})
     result.save(tmp_path / "implied.csv")
-    assert conclusions(described(tmp_path / "implied.csv")) == conclusions(result)
+    of_table, of_plan = conclusions(described(tmp_path / "implied.csv")), conclusions(result)
+    assert {key for key in of_plan if of_plan[key] != of_table[key]} == {"plan", "code"}
 
 
 def test_a_verdict_on_the_edge_is_said_to_depend_on_the_draw():
@@ -115,7 +116,7 @@ def test_revisit_schemes_trade_the_trend_against_the_mean():
     assert errors["trend"] == pytest.approx([0.045, 0.060, 0.079], rel=0.05)
     assert errors["mean"] == pytest.approx([0.26, 0.23, 0.22], rel=0.05)
     assert "choose" not in result.conclusion
-    assert "Trend per year" in result.html()
+    assert "trend per year" in result.html()
 
 
 def test_a_table_against_its_plan():

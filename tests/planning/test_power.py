@@ -88,6 +88,7 @@ def test_more_subjects_cannot_make_up_for_few_items():
         ({"sd": 1, "model": "residual"}, "one or the other"),
         ({"effect": 0, "sd": 1}, "add `margin`"),
         ({"effect": 3, "margin": 2, "sd": 1}, "beyond `margin`"),
+        ({"risks": [0.2, 0.2], "margin": 0.1, "icc": 0.1}, "odds ratio of 1.71"),
         ({"risks": [30, 20], "icc": 0.1}, "between 0 and 1"),
         ({"risks": [0.3, 0.2]}, "none for site.variance"),
         ({"risks": [0.3, 0.2], "family": "count"}, "imply"),
@@ -146,9 +147,9 @@ def test_non_inferiority_is_a_one_sided_test_against_the_margin(effect, margin):
     assert found.power == pytest.approx(stats.nct.sf(stats.t.isf(0.025, 98), 98, distance), abs=1e-4)
 
 
-def test_a_margin_beside_risks_is_a_difference_of_risks():
-    found = contrast(clusters("ab", 400).drop(columns="site"), risks=[0.2, 0.2], margin=0.08)
-    assert found.margin == pytest.approx(special.logit(0.28) - special.logit(0.2))
+def test_a_margin_beside_risks_is_an_odds_ratio():
+    found = contrast(clusters("ab", 400).drop(columns="site"), risks=[0.2, 0.2], margin=1.5)
+    assert found.margin == pytest.approx(np.log(1.5))
     assert found.se == pytest.approx((2 / 400 / 0.16) ** 0.5, rel=1e-3)
 
 
@@ -230,3 +231,70 @@ def test_compare_chooses_by_what_a_contrast_can_detect():
     assert result.designs[0].contrasts[0].power == pytest.approx(t_power(0.5 / errors[0], 2), abs=1e-3)
     with pytest.raises(auditor.OptionError, match="Power needs declared values"):
         auditor.compare(few, many, contrast="arm", effect=0.5)
+
+
+@pytest.mark.parametrize(
+    ("plan", "request_", "edit", "options"),
+    [
+        (
+            {"sites": 10, "visits": range(6), "revisit": "rotating"},
+            {"by": "years", "add": 9},
+            {"visits": range(15)},
+            SURVEY,
+        ),
+        ({"sites": 20, "visits": range(6), "dropout": 0.1}, {"by": "years", "add": 9}, {"visits": range(15)}, SURVEY),
+        (
+            {"subjects": 100, "arms": 2, "visits": [0, 12], "baseline": True, "total_dropout": 0.4},
+            {"by": "subjects", "add": 40},
+            {"subjects": 140},
+            {"contrast": "arm at year=12", "effect": 0.5, "sd": 1, "iac": 0.6},
+        ),
+        (
+            {"sites": 10, "arms": 2, "replicates": 9},
+            {"by": "sites", "add": 4},
+            {"sites": 14},
+            {"contrast": "arm", "effect": 0.5, "icc": 0.1},
+        ),
+    ],
+)
+def test_what_is_added_to_a_plan_follows_the_plan(plan, request_, edit, options):
+    plan = {"time": "year", **plan}
+    better = auditor.suggest({"plan": plan}, aim="contrast", **request_, **options)
+    edited = auditor.audit({"plan": plan | edit}, **options)
+    assert better.designs[1].contrasts[0].power == pytest.approx(edited.contrasts[0].power, abs=1e-4)
+    assert 0 < better.table["added"].mean() < 1
+
+
+def test_years_are_not_copied_onto_a_table_whose_sites_are_replaced():
+    rotating = survey(6, sites=40).query("0 <= site - 5 * (year - 2010) < 10")
+    with pytest.raises(auditor.OptionError, match="as a plan"):
+        auditor.audit(rotating, solve="years", **SURVEY)
+
+
+def test_a_yearly_change_needs_a_unit_for_a_time_that_does_not_count_in_ones():
+    with pytest.raises(auditor.OptionError, match="`time_unit`"):
+        auditor.audit({"plan": {"sites": 9, "visits": [0, 6, 12, 18]}}, contrast="time", yearly_change="-3%", icc=0.5)
+
+
+def test_a_list_of_sizes_is_shared_between_the_arms():
+    found = contrast({"plan": {"sites": 20, "arms": 2, "replicates": [5, 55]}}, icc=0.05)
+    assert found.se == pytest.approx((2 / sum(5 / (0.05 + 0.95 / size) for size in (5, 55))) ** 0.5, rel=1e-4)
+
+
+def test_clusters_with_few_events_tell_less_than_their_mean_count_suggests():
+    plan = {"sites": 40, "arms": 2, "replicates": 3}
+    found = contrast({"plan": plan}, rates=[0.3, 0.1], model="site(variance=1.5)")
+    told = [normal_mean(lambda u, rate=rate: 1 / (1.5 + np.exp(0.75 - u) / (3 * rate)), 1.5) for rate in (0.3, 0.1)]
+    assert found.se == pytest.approx(sum(1 / (20 * one) for one in told) ** 0.5, rel=5e-3)
+
+
+def test_designs_can_be_compared_without_a_random_term_and_with_or_without_a_baseline():
+    equal, unequal = ({"plan": {"subjects": 400, "arms": 2, "allocation": ratio}} for ratio in ([1, 1], [1, 3]))
+    result = auditor.compare(equal, unequal, contrast="arm", risks=[0.3, 0.2])
+    variances = [1 / (a * 0.21) + 1 / (b * 0.16) for a, b in ((200, 200), (100, 300))]
+    assert result.precision[0].values == pytest.approx(np.sqrt(variances), rel=1e-3)
+    assert "Power for" in result.html()
+    adjusted = {"plan": equal["plan"] | {"visits": [0, 1], "baseline": True}}
+    once = {"plan": equal["plan"] | {"visits": [1]}}
+    errors = auditor.compare(adjusted, once, contrast="arm", sd=1, iac=0.6).precision[-1].values
+    assert errors == pytest.approx([0.08, 0.1], rel=1e-3)

@@ -80,7 +80,10 @@ def test_revisits_link_periods_that_cover_different_ground():
 def test_a_weak_report_gives_the_remedy_and_the_command_works(tmp_path):
     panel([0, 1, 3, 7], 14).to_csv(tmp_path / "v.csv", index=False)
     arguments = ["v.csv", "--model", "ou + residual"]
-    assert "auditor suggest" in command("report", *arguments, "-o", "r.json", cwd=tmp_path).stdout
+    command("report", *arguments, "-o", "r.html", cwd=tmp_path)
+    opening, _, sections = (tmp_path / "r.html").read_text(encoding="utf-8").partition("<nav")
+    assert "auditor suggest" in sections
+    assert "auditor suggest" not in opening
     run = command("suggest", *arguments, "--add", "2", "-o", "s.html", "-o", "better.csv", cwd=tmp_path)
     assert "With 2 more visit times" in run.stdout
     assert command("compare", *arguments, "better.csv", "-o", "c.json", cwd=tmp_path).returncode == 0

@@ -188,5 +188,5 @@ def test_a_report_assumes_one_decay():
 
 def test_a_model_that_only_sampling_could_fit_is_no_start_for_a_large_table():
     frame = grid(site=30, t=700).merge(scatter(30).assign(site=range(30)))
-    result = described(frame, x="x", y="y", **SITES_IN_TIME)
-    assert result.code.fitter in ("lme4", "nlme", "glmmTMB")
+    assert described(frame, x="x", y="y", **SITES_IN_TIME).code.fitter == "kalman"
+    assert described(frame, x="x", y="y", family="count", **SITES_IN_TIME).code.fitter in ("lme4", "glmmTMB")

@@ -76,8 +76,8 @@ def test_the_word_appendix_is_a_real_document(tmp_path):
     styled = [(p.style.name, p.text.strip()) for p in document.paragraphs]
     text = " ".join(text for _, text in styled)
     assert ("Title", "A <b> trial") in styled
-    assert ("Heading 1", "7. Fallback strategy") in styled
-    assert sum(style == "Caption" for style, _ in styled) == len(document.tables) + len(document.inline_shapes) == 4
+    assert ("Heading 1", "4. If the fit fails") in styled
+    assert sum(style == "Caption" for style, _ in styled) == len(document.tables) + len(document.inline_shapes) == 5
     assert any(
         run.font.superscript for row in document.tables[0].rows for cell in row.cells for run in cell.paragraphs[0].runs
     )

@@ -14,7 +14,7 @@ from support import need
 
 
 def test_every_visit_time_is_drawn(tmp_path):
-    result = auditor.example("regular_trial", no_forecast=True)
+    result = auditor.example("regular_trial", treatment=[], no_forecast=True)
     result.save(tmp_path / "r.docx")
     document = docx.Document(tmp_path / "r.docx")
     first = document.inline_shapes[0]._inline.graphic.graphicData.pic.blipFill.blip.embed

@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from auditor.design import UNKNOWN_DISTANCE_UNIT, UNKNOWN_TIME_UNIT
 from auditor.report.figures.fonts import OUR_FONT, use_fonts_that_have_the_text
-from auditor.wording import number, printable
+from auditor.wording import number, printable, sentence
 
 # Blue against orange stays distinct for colour-blind readers; line styles repeat it in greyscale.
 INK, BLUE, PALE, ORANGE, GREY = "#1c2430", "#1f5f8b", "#9dbfd6", "#c2570c", "#6b7480"
@@ -50,11 +51,12 @@ _STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Drawing:
-    """A figure's axes, with alternative text and a caption that says what to look for."""
+    """A figure's axes, with alternative text, a caption, and ``advice`` on reading it, which an appendix leaves out."""
 
     axes: Axes
     alt: str
     caption: str
+    advice: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Chart:
     alt: str
     caption: str
     wide: bool = False
+    advice: str = ""
 
 
 def _settings() -> dict[Any, Any]:
@@ -96,6 +99,12 @@ def short(value: float, _: object = None) -> str:
         if abs(value) >= size:
             return number(value / (1e3 if suffix == "k" else size), 4) + suffix
     return number(round(value, 12), 4)
+
+
+def axis_title(what: str, unit: str) -> str:
+    """Return the title of an axis, with its unit where that is known."""
+    known = unit not in (UNKNOWN_TIME_UNIT, UNKNOWN_DISTANCE_UNIT)
+    return f"{sentence(what)} ({unit})" if known else sentence(what)
 
 
 def panel(xlabel: str, ylabel: str, *, right: float = 0.14, top: float = 0.12) -> Axes:
@@ -130,4 +139,4 @@ def finish(drawing: Drawing, *, raster: bool = False) -> Chart:
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
         image = printable(buffer.getvalue().decode()).encode()
     src = f"data:image/{'png' if raster else 'svg+xml'};base64,{base64.b64encode(image).decode()}"
-    return Chart(src, drawing.alt, drawing.caption, figure.get_figwidth() > WIDTH)
+    return Chart(src, drawing.alt, drawing.caption, figure.get_figwidth() > WIDTH, drawing.advice)

@@ -5,20 +5,21 @@ from collections.abc import Callable
 from functools import partial
 
 from auditor.pipeline import Audit
-from auditor.report.figures import grouping, power, separations, space, time
+from auditor.report.figures import grouping, power, separations, space, time, treatments
 from auditor.report.figures.canvas import Chart, Drawing, finish, style
 
 Recipe = Callable[[], Drawing]
 
 
 class Figures:
-    """An audit's figures by name; ``lead`` names the one picture of the observation pattern."""
+    """An audit's figures by name; ``lead`` names the one picture of the design."""
 
     def __init__(self, audit: Audit, *, raster: bool = False) -> None:
         self._recipes = _time(audit) | _space(audit) | _power(audit) | _others(audit)
         self._raster, self._drawn = raster, dict[str, Chart]()
         followed = bool(audit.time and audit.time.gaps)
         order = ["pattern" if followed else "map", "map", "neighbours", "pattern", "nesting"]
+        order.insert(0, "treatments")
         self.lead = next((name for name in order if name in self._recipes), None)
 
     def __contains__(self, name: str) -> bool:
@@ -95,6 +96,8 @@ def _power(audit: Audit) -> dict[str, Recipe]:
 
 def _others(audit: Audit) -> dict[str, Recipe]:
     recipes: dict[str, Recipe] = {}
+    if marks := audit.treatment_marks:
+        recipes["treatments"] = partial(treatments.treatments, marks, audit)
     if graph := audit.adjacency:
         recipes["neighbours"] = lambda: separations.neighbours(graph)
     named = [f for f in audit.factors if f.role != "site" or audit.roles.site]

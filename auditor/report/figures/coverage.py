@@ -7,8 +7,8 @@ import numpy as np
 
 from auditor.analyzers.distribution import Distribution
 from auditor.planning.comparison import Comparison
-from auditor.report.figures.canvas import BLUE, GREY, INK, ORANGE, Drawing, panel
-from auditor.wording import listed, sentence
+from auditor.report.figures.canvas import BLUE, GREY, INK, ORANGE, Drawing, axis_title, panel
+from auditor.wording import listed
 
 
 def coverage(comparison: Comparison) -> Iterator[Drawing]:
@@ -38,7 +38,7 @@ def coverage(comparison: Comparison) -> Iterator[Drawing]:
 def _cumulative(what: str, unit: str, counted: str, series: list[tuple[str, Distribution | None]]) -> Iterator[Drawing]:
     if not (ends := [values.max for _, values in series if values]):
         return
-    axes = panel(f"{sentence(what)} ({unit})", counted)
+    axes = panel(axis_title(what, unit), counted)
     looks = zip(cycle((BLUE, ORANGE, INK, GREY)), cycle(("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))))
     lines = []
     for (_, values), (colour, dashes) in zip(series, looks, strict=False):

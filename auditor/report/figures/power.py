@@ -9,8 +9,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from auditor.inference.effects import ContrastForecast
 from auditor.pipeline import Audit
 from auditor.report.figures.canvas import BLUE, GREY, INK, ORANGE, Drawing, panel
-from auditor.report.power_words import counted, exact_percent, power_percent
-from auditor.wording import number, quoted, sentence
+from auditor.report.power_words import column_heads, column_words, counted, exact_percent
+from auditor.wording import number, power_percent, quoted, sentence
 
 _SCALES = {"gaussian": "", "binary": " (log odds ratio)", "count": " (log rate ratio)"}
 
@@ -33,8 +33,8 @@ def by_effect(contrast: ContrastForecast, audit: Audit) -> Drawing:
     label = "True effect" + (" (standard deviations)" if audit.power.standardised else _SCALES[audit.family])
     if len(contrast.effect) > 1:
         label, effect = "Highest mean less lowest", float(np.ptp(contrast.effect))
-    elif declared and declared.kind == "yearly_change" and effect:
-        sizes = 100 * np.expm1(sizes / effect * np.log1p(declared.values[0] / 100))
+    elif declared and declared.kind == "yearly_change":
+        sizes = 100 * np.expm1(sizes / declared.years_per_unit)
         label, effect = "True change a year (%)", declared.values[0]
     axes = _power_panel(label, audit)
     axes.plot(sizes, powers, color=BLUE)
@@ -56,11 +56,10 @@ def by_size(contrast: ContrastForecast, audit: Audit) -> Drawing:
     axes = _power_panel(sentence(down), audit)
     looks = cycle(((GREY, ":"), (BLUE, "-"), (ORANGE, "--"), (INK, "-.")))
     columns = np.array(table.powers, dtype=float).T
-    for value, powers, (colour, dashes) in zip(table.column_values, columns, looks, strict=False):
-        label = number(value) if table.columns else f"× {number(value)}"
+    for label, powers, (colour, dashes) in zip(column_heads(contrast), columns, looks, strict=False):
         axes.plot(table.row_counts, powers, color=colour, linestyle=dashes, marker=".", markersize=3, label=label)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.legend(loc="best", ncols=2, columnspacing=1)
-    across = f"number of {counted(table.columns, audit)}" if table.columns else "multiple of the effect"
+    across = column_words(contrast, audit)
     words = f"Power for {quoted(contrast.contrast)} against the number of {down}, with a curve for each {across}."
     return Drawing(axes, words, words)

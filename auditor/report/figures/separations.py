@@ -10,8 +10,12 @@ from auditor.analyzers.adjacency import Adjacency
 from auditor.analyzers.distribution import Distribution
 from auditor.estimability.scan import Window
 from auditor.estimability.verdict import ESTIMABLE_SE, WEAK_SE
-from auditor.report.figures.canvas import BLUE, GREY, INK, ORANGE, PALE, Drawing, panel, short
-from auditor.wording import quantity, rounded, sentence, span
+from auditor.model.presets import PRESETS
+from auditor.report.figures.canvas import BLUE, GREY, INK, ORANGE, PALE, Drawing, axis_title, panel, short
+from auditor.wording import quantity, rounded, span
+
+# The multiples of a power of ten that get a tick, on ever wider logarithmic axes.
+_MULTIPLES_SHOWN = ((1, 2, 5), (1, 3), (1,))
 
 
 def _bars(axes: Axes, values: Distribution, colour: str) -> float:
@@ -31,7 +35,7 @@ def histogram(
     values: Distribution, what: str, unit: str, counted: str, caption: str, *, half_life: float | None = None
 ) -> Drawing:
     """Draw a distribution, with the correlation that a half-life implies laid over it."""
-    axes = panel(f"{sentence(what)} ({unit})", counted, right=0.42 if half_life else 0.14)
+    axes = panel(axis_title(what, unit), counted, right=0.42 if half_life else 0.14)
     top = _bars(axes, values, PALE if half_life else BLUE)
     if half_life:
         at = np.linspace(0, axes.get_xlim()[1], 80)
@@ -60,7 +64,7 @@ def neighbours(graph: Adjacency) -> Drawing:
 
 def window(scan: Window, headline: str) -> Drawing:
     """Draw the deciding standard error against the assumed range or half-life."""
-    axes = panel(f"Assumed {scan.measure} ({scan.unit})", "Standard error of the log", top=0.26)
+    axes = panel(axis_title(f"Assumed {scan.measure}", scan.unit), "Standard error of the log", top=0.26)
     axes.set(xscale="log", yscale="log")
     lowest = min(0.2, 0.7 * min(min(curve.errors) for curve in scan.curves))
     axes.axhspan(lowest, ESTIMABLE_SE, color=PALE, alpha=0.35, linewidth=0)
@@ -70,9 +74,7 @@ def window(scan: Window, headline: str) -> Drawing:
         axes.plot(scan.lengths, curve.errors, color=colour, linestyle=dashes, label=f"{curve.noise_share:.0%} noise")
     axes.set(xlim=(min(scan.lengths), max(scan.lengths)), ylim=(lowest, 4))
     decades = math.log10(max(scan.lengths) / min(scan.lengths))
-    axes.xaxis.set_major_locator(
-        LogLocator(subs=(1,) if decades > 2.6 else (1, 3) if decades > 1.3 else (1, 2, 5), numticks=7)
-    )
+    axes.xaxis.set_major_locator(LogLocator(subs=_MULTIPLES_SHOWN[min(int(decades / 1.3), 2)], numticks=7))
     axes.set_yticks(
         [
             tick
@@ -85,7 +87,7 @@ def window(scan: Window, headline: str) -> Drawing:
         axis.set_minor_locator(NullLocator())
     axes.legend(loc="lower center", bbox_to_anchor=(0.47, 0.98), ncols=3, columnspacing=1, handletextpad=0.4)
     caption = (
-        f"The least precise parameter of the {scan.structure} term at each assumed {scan.measure}. "
+        f"The least precise parameter of the {PRESETS[scan.structure].title} at each assumed {scan.measure}. "
         "It is estimable in the "
         "shaded band, and weak up to the line."
     )

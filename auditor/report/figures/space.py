@@ -72,7 +72,7 @@ def whole_map(layout: Map, space: Spacing) -> Drawing:
     if layout.corner:
         caption += f" The least coordinates are {number(layout.corner[0], 7)} and {number(layout.corner[1], 7)}."
     return Drawing(
-        axes, f"Map of {count(space.locations, 'location')}.", f"{caption} Look for clumps, holes and close pairs."
+        axes, f"Map of {count(space.locations, 'location')}.", caption, "Look for clumps, holes and close pairs."
     )
 
 

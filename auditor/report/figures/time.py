@@ -8,15 +8,14 @@ from matplotlib.ticker import FuncFormatter
 from auditor.analyzers.participation import Picture
 from auditor.analyzers.timing import Timing
 from auditor.arrays import Array
-from auditor.design import DAYS, UNKNOWN_TIME_UNIT
-from auditor.report.figures.canvas import BLUE, PALE, Drawing, panel
-from auditor.wording import count, number, plural, sentence
+from auditor.design import DAYS
+from auditor.report.figures.canvas import BLUE, PALE, Drawing, axis_title, panel
+from auditor.wording import count, plural, sentence, time_value
 
 
 def _time_panel(time: Timing, ylabel: str, start: float, end: float, *, relative: bool) -> Axes:
     """Return axes along study time, or along the calendar where dates may be shown."""
-    known = "" if time.unit == UNKNOWN_TIME_UNIT else f" ({time.unit})"
-    axes = panel(f"Time since first visit{known}" if relative else f"Time{known}", ylabel, right=0.2)
+    axes = panel(axis_title("Time since first visit" if relative else "Time", time.unit), ylabel, right=0.2)
     pad = 0.02 * (end - start) or 1
     axes.set_xlim(start - pad, end + pad)
     if time.origin and not relative:
@@ -31,7 +30,7 @@ def _time_panel(time: Timing, ylabel: str, start: float, end: float, *, relative
         axes.set_xticks(at[inside], dates.ConciseDateFormatter(locator).format_ticks(list(ticks[inside])))
         axes.set_xlabel("Date")
     elif end > 1000 and start > 10 * (end - start):
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 6).replace(",", "")))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: time_value(value)))
     return axes
 
 
@@ -72,7 +71,8 @@ def pattern(picture: Picture, time: Timing, noun: str, *, relative: bool) -> Dra
     return Drawing(
         axes,
         f"Observation times of {count(len(marks), noun)}, one line each.",
-        f"Marks are observations; the lines are {shown}. Look for shared times, holes, and lines that stop early.",
+        f"Marks are observations; the lines are {shown}.",
+        "Look for shared times, holes, and lines that stop early.",
     )
 
 
@@ -86,6 +86,6 @@ def follow_up(time: Timing, noun: str) -> Drawing:
     return Drawing(
         axes,
         f"The number of {plural(noun)} in follow-up peaks at {units.max():,.0f} and ends at {units[-1]:,.0f}.",
-        f"{sentence(plural(noun))} between their first and last visit. Where few remain, late variances and long "
-        "lags rest on them alone.",
+        f"{sentence(plural(noun))} between their first and last visit.",
+        "Where few remain, late variances and long lags rest on them alone.",
     )
