@@ -98,6 +98,9 @@ def compare(
             study = comparison.read_against(study, plan.study)
         loaded.append(own or load(study, frame))
     called = list(names or map(_name, sources))
+    titles = [one.study.report.title for one in loaded]
+    if loaded[0].study.report.kind == "appendix" and not names and len(set(titles) - {None}) == len(titles):
+        called = [title or "" for title in titles]
     called = [f"{name} {i + 1}" if called.count(name) > 1 else name for i, name in enumerate(called)]
     result = comparison.compare(
         called, [(one.design, one.study) for one in loaded], _choice(aim, Aim, "--aim"), progress

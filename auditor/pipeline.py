@@ -289,7 +289,10 @@ def _script_models(
 ) -> list[tuple[str, Model]]:
     listed = [("Declared model", declared)] if declared else [("Starting model", choice.start)]
     listed += [("Fallback", covariance) for covariance, _ in fallbacks]
-    if {term.specs for term in choice.start} not in ({term.specs for term in covariance} for _, covariance in listed):
+    # A plan's script holds only what its protocol states.
+    if not study.source.plan and {term.specs for term in choice.start} not in (
+        {term.specs for term in covariance} for _, covariance in listed
+    ):
         listed.append(("Starting model from the design", choice.start))
     return [(role, Model(choice.mean, covariance, study.analysis.family)) for role, covariance in listed]
 

@@ -156,7 +156,7 @@ def write(job: Job, covariance: Covariance) -> Code:
 def methods(job: Job, covariance: Covariance) -> Methods:
     """Say what the script does."""
     estimation = REML if job.family == "gaussian" else LAPLACE
-    return Methods(estimation, job.wald, "the R package glmmTMB, by automatic differentiation")
+    return Methods(estimation, job.wald, "the R package glmmTMB")
 
 
 PACKAGE = Package("glmmTMB", ".R", write, methods)

@@ -1,6 +1,7 @@
 """Choose a package, and write its script for a list of models."""
 
 import json
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from auditor.analyzers.features import Measurements
 from auditor.errors import ModelError
 from auditor.fitters import glmmtmb, kalman, lme4, mgcv, mmrm, nlme, pymc, r_code, sas
 from auditor.fitters.job import LAPLACE, REML, WALD, Code, Inexpressible, Job, Package
-from auditor.inference.questions import Questions
+from auditor.inference.questions import Asked, Questions
 from auditor.model.covariance import Covariance, Model
 from auditor.model.expressions import interaction_text, is_call, parts, r_text
 from auditor.model.kernels.by_level import FreeCorrelation, Toeplitz
@@ -198,12 +199,29 @@ def _command_for_data(job: Job, suffix: str) -> str:
     """Return the command that writes a plan's script again, for the table of the real study."""
     study, words = job.measured.study, ["auditor", "report", "DATA.csv", "--outcome", "OUTCOME"]
     given = study.settings() | {"mean": str(job.models[0].mean), "model": str(job.models[0].covariance)}
+    # A table's levels are sorted, so the plan's reference is named. Without windows, a late visit still has a place.
+    given["contrast"] = tuple(_with_levels(job, asked) for asked in job.questions.contrasts)
+    if study.source.schedule:
+        given["schedule"] = re.sub(r"±[^,]*", "", study.source.schedule)
     for name in (name for name in _CARRIED_TO_DATA if name in given):
         for value in given[name] if isinstance(given[name], tuple) else [given[name]]:
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     if job.confidence != 0.95:
         words += ["--alpha", f"{1 - job.confidence:.6g}"]
     return shlex.join([*words, "-o", f"fit{suffix}"])
+
+
+def _with_levels(job: Job, asked: Asked) -> str:
+    """Return a contrast's text, with both levels of each factor that it compares."""
+    grid, parts = job.questions.grid, []
+    for compared in asked.contrast.compared:
+        column, levels = grid.columns_named(compared.column)[0], compared.levels
+        if not levels and grid.is_factor(column) and len(grid.usual[column]) == 2:
+            low, high = (grid.label(column, value) for value in grid.usual[column].tolist())
+            levels = (high, low)
+        parts.append(compared.column + (f"[{levels[0]} vs {levels[1]}]" if levels else ""))
+    at = ", ".join(f"{name}={value}" for name, value in asked.contrast.at)
+    return ":".join(parts) + (f" at {at}" if at else "")
 
 
 def _longest_separations(job: Job) -> dict[str, float]:

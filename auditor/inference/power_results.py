@@ -119,3 +119,4 @@ class AsDeclared:
     levels: tuple[str, ...] = ()
     margin: float | None = None
     years_per_unit: float = 1.0
+    detectable_mean: float | None = None

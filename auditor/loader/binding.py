@@ -27,7 +27,7 @@ from auditor.model.expressions import (
 )
 from auditor.model.functions import FACTORS
 from auditor.model.mean import Compared, Contrast, Mean
-from auditor.model.presets import make_term, preset
+from auditor.model.presets import as_overdispersion, make_term, preset
 from auditor.model.terms import Spec, Term
 from auditor.notation.contrasts import parse_contrast
 from auditor.notation.formulas import in_r_order
@@ -170,7 +170,7 @@ class Binder:
         analysis = self.study.analysis
         if covariance is None or not analysis.is_negative_binomial:
             return covariance
-        residual, k = covariance.residual or preset("residual"), analysis.overdispersion
+        residual, k = as_overdispersion(covariance.residual or preset("residual")), analysis.overdispersion
         if residual.heterogeneous or (k and not math.isclose(residual.values.get("variance", k), k, rel_tol=1e-4)):
             raise OptionError("The residual of a negative binomial model is its --overdispersion. Give one value.")
         return Covariance((*covariance.dependence, residual.given(variance=k) if k else residual))

@@ -15,6 +15,8 @@ from auditor.plans.plan import BASELINE, Plan
 from auditor.plans.tables import PlanTable, plan_table
 from auditor.study import Study
 
+# Randomisation within this many sites is allowed for by fixed effects, as is usual.
+_MOST_FIXED_SITES = 40
 _LISTS = ("group", "treatment", "assigned", "fixed")
 
 
@@ -39,6 +41,9 @@ def expected_table(study: Study, plan: Plan, layout: int) -> tuple[Table, Study]
         table.stand_for(np.cumsum(found.rows) - found.rows + 1, found.rows)
     options: dict[str, Any] = found.options | {"nested": ()}
     options |= {role: tuple(dict.fromkeys((*options[role], *study.option(role)))) for role in _LISTS}
+    if study.roles.outcome:
+        # A plan has no outcomes, so the option only gives them a name.
+        options |= {"outcome": None, "plan": replace(plan, outcome=study.roles.outcome)}
     if study.source.schedule:
         options.pop("schedule", None)
     study = study.with_options(**options)
@@ -48,10 +53,12 @@ def expected_table(study: Study, plan: Plan, layout: int) -> tuple[Table, Study]
 
 
 def _mean_with_baseline(study: Study, plan: Plan) -> str:
-    """Return the usual analysis of covariance: treatments and the baseline, each with an effect at every visit."""
+    """Return the usual analysis of covariance: treatments and the baseline, each by visit, and the sites."""
     parts = [" * ".join(r_text(Column(name)) for name in study.roles.treatment), BASELINE]
     if len(plan.times) > 2:
         visit = f"{'visit' if study.source.schedule else 'factor'}({r_text(Column(plan.time))})"
         parts = [f"{part} * {visit}" for part in parts if part]
     others = [r_text(Column(name)) for name in study.roles.fixed if name != BASELINE]
+    if study.roles.site == "site" and plan.randomise == "subject" and 1 < (plan.sites or 0) <= _MOST_FIXED_SITES:
+        others.append("site")
     return " + ".join(filter(None, [*parts, *others]))

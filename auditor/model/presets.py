@@ -50,7 +50,7 @@ class Preset:
 
 
 def _intercept(title: str, level: str, by: str | None) -> Preset:
-    assumption = f"All rows of one {level} share one effect, and different {level}s have independent ones."
+    assumption = f"All observations of one {level} share one effect, which is independent of the others’."
     return Preset(title, level, f"$ within one {level}, else 0", (assumption,), by=by, takes=() if by else ("by",))
 
 
@@ -196,6 +196,12 @@ def preset(name: str, **values: Any) -> Term:
     return make_term([Spec(name)], [values])
 
 
+def as_overdispersion(residual: Term) -> Term:
+    """Return a residual under the name that it has in a negative binomial model."""
+    formula = "Var(count) = μ + kμ^{2}, given the other terms"
+    return replace(residual, about=Description("overdispersion", "row", formula, ("One k holds for every count.",)))
+
+
 def group_intercept(column: str) -> Term:
     """Return an intercept for the levels of a column."""
     return make_term([Spec("group", by=column)])
@@ -300,7 +306,8 @@ def _describe(spec: Spec, values: Mapping[str, Any]) -> Description:
     on = listed("the order of the rows" if one == (INPUT_ROW,) else quoted(_plain(one)) for one in spec.on)
     if spec.name == "group":
         name = quoted(spec.by or "")
-        return Description(f"intercept for {name}", name, _with_variance(formula), assumptions)
+        own = (f"All observations of one {name} share one effect, which is independent of the others’.",)
+        return Description(f"random intercept for {name}", name, f"τ^{{2}} within one {name}, else 0", own)
     if spec.name == "residual" and spec.by:
         return Description(
             f"residual with a variance for each {quoted(spec.by)}",

@@ -27,7 +27,8 @@ _NEEDS: dict[Index, str] = {
     "grid": "times on a regular grid; use ou for unequal gaps, or ar1_visit for visit order",
     "visit": (
         f"every visit to fall in a window of one schedule, with at most {MOST_SCHEDULED_VISITS} planned times. "
-        "Where the study has one, declare it with --schedule and --window; otherwise use ou"
+        "Where the study has one, declare it with --schedule; without windows, each visit takes the nearest planned "
+        "time. Leave out any baseline rows with --where. With no schedule, use ou"
     ),
 }
 

@@ -54,7 +54,7 @@ class Comparison:
     """Audits of several designs, in the order given.
 
     ``precision`` holds standard errors: of the least precise deciding covariance parameter, and
-    of each fixed effect. ``leads`` is the conclusion without its advice.
+    of each fixed effect. ``leads`` says only which is best for the aim or the contrast.
     ``shortfall`` sets a table against its plan. ``proposals`` turn the first
     design into the second. ``assumed_values`` are those of the model that the user did not declare.
     """
@@ -199,18 +199,24 @@ def side_by_side(names: Sequence[str], audits: Sequence[Audit], aim: Aim | None)
     precision = tuple(
         Measure(name, tuple(e.get(name) for e in errors)) for name in AIMS if any(name in e for e in errors)
     )
+    if aim != "treatment" and all("contrast" in own for own in errors):
+        # The user's contrast takes the place of our own reading of the treatment's effect.
+        precision = tuple(measure for measure in precision if measure.name != "treatment")
     if aim and aim not in [measure.name for measure in precision]:
         raise OptionError(f"These designs have no {aim} to aim at. It needs {_NEEDED_FOR.get(aim, 'a mean')}.")
     if not precision:
         raise OptionError("These designs have no random term to compare them by. Give a --contrast.")
     ranked = tuple(_as_detectable(audits) if measure.name == "contrast" else measure for measure in precision)
-    leads, advice = _trade_off(names, ranked, aim)
+    leads, advice = _trade_off(
+        names, ranked, aim, correlated=not all(a.model and a.model.only_variances_imprecise for a in audits)
+    )
+    chief = tuple(one for one in ranked if one.name == (aim or "contrast"))
     return Comparison(
         names=tuple(names),
         model=audits[0].protocol.model,
         assumptions=model.assumptions if model else (),
         conclusion=" ".join(filter(None, (leads, advice))),
-        leads=leads,
+        leads=_trade_off(names, chief, aim, correlated=False)[0] if chief else leads,
         effort=tuple(
             Measure(name, tuple(None if n is None else float(n) for n in values))
             for name, values in effort.items()
@@ -221,7 +227,9 @@ def side_by_side(names: Sequence[str], audits: Sequence[Audit], aim: Aim | None)
     )
 
 
-def _trade_off(names: Sequence[str], precision: tuple[Measure, ...], aim: Aim | None) -> tuple[str, str]:
+def _trade_off(
+    names: Sequence[str], precision: tuple[Measure, ...], aim: Aim | None, *, correlated: bool
+) -> tuple[str, str]:
     """Say which design is the most precise for what, and then which to choose."""
     leads: dict[tuple[str, ...], list[str]] = {}
     covariance = [value for measure in precision if measure.name == "covariance" for value in measure.values]
@@ -238,7 +246,7 @@ def _trade_off(names: Sequence[str], precision: tuple[Measure, ...], aim: Aim | 
         else f"{listed(map(quoted, best))} {'is' if len(best) == 1 else 'are'} the most precise for {listed(what)}."
         for best, what in leads.items()
     ]
-    if hopeless:
+    if hopeless and correlated:
         sentences.append("None can estimate every covariance parameter of this model.")
     chosen = next((best for best, what in leads.items() if aim and AIMS[aim] in what), None)
     advice = "" if aim else "Which is best depends on the goal and on the effort."

@@ -1,5 +1,6 @@
 """Add power to an audit's contrasts: at the declared size, at other sizes of the design, and at other correlations."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from auditor.inference.power import Tested, Trial, detectable_distance, power_at
 from auditor.inference.power_results import PowerBasis, Sensitivity, Size
 from auditor.inference.weights import latent_variance
 from auditor.model.covariance import Covariance
+from auditor.model.responses import logit_intercept, marginal_risk
 from auditor.pipeline import Audit, AuditedDesign, one_thread
 from auditor.planning.layouts import averaged_over_layouts, layouts_of
 from auditor.planning.resized_plans import PlanResizer
@@ -73,6 +75,18 @@ def _with_detectable(contrast: ContrastForecast, test: PowerBasis) -> ContrastFo
     return replace(contrast, detectable=rounded(distance * contrast.se, 5)) if distance and contrast.se else contrast
 
 
+def _with_detectable_mean(contrast: ContrastForecast, latent: float) -> ContrastForecast:
+    """Add the risk or the rate that the detectable effect means, where two of those were declared."""
+    declared, null = contrast.declared_as, contrast.margin or 0.0
+    if not (declared and declared.levels and contrast.detectable and contrast.effect and len(contrast.effect) == 1):
+        return contrast
+    size, control = null + math.copysign(contrast.detectable, contrast.effect[0] - null), declared.values[0]
+    mean = control * math.exp(min(size, 30))
+    if declared.kind == "risks":
+        mean = marginal_risk(logit_intercept(control, latent) + size, latent)
+    return replace(contrast, declared_as=replace(declared, detectable_mean=rounded(mean, 4)))
+
+
 class _Calculator:
     """Works out the power of the contrasts of one audit."""
 
@@ -108,7 +122,7 @@ class _Calculator:
         contrast = replace(contrast, se=rounded(tested.se, 6), df=rounded(tested.freedom, 5), power=power)
         if not in_full:
             return contrast
-        contrast = self._with_curve(contrast, alternative, tested)
+        contrast = _with_detectable_mean(self._with_curve(contrast, alternative, tested), latent)
         contrast = replace(contrast, sensitivity=self._sensitivity(alternative))
         if tested.work <= _MOST_WORK_FOR_TABLE and (rows := self._rows(contrast, tested)):
             contrast = replace(contrast, table=search.table(rows, self._columns(rows, alternative), contrast.solution))

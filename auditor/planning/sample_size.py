@@ -113,7 +113,8 @@ class SizeSearch:
     def table(self, rows: Size, columns: Size | None, solution: Solution | None) -> PowerTable | None:
         """Return the power around the needed count or, without one, the present count."""
         centre = solution.count if solution and solution.enough else rows.now
-        counts = sorted({*_multiples(rows, centre, _ROW_MULTIPLES), rows.now})
+        others = (n for n in _multiples(rows, centre, _ROW_MULTIPLES) if abs(n / rows.now - 1) > 0.05)
+        counts = sorted({*others, centre, rows.now})
         across = _multiples(columns, columns.now, _COLUMN_MULTIPLES[columns.kind]) if columns else _EFFECT_MULTIPLES
 
         def entry(n: int, value: float) -> float | None:

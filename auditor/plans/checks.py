@@ -145,7 +145,7 @@ def _levels(name: str, levels: int | tuple[str | float, ...], ratio: tuple[int, 
 
 def _arms(plan: Plan) -> Iterator[str]:
     if plan.arms and plan.stepped_wedge:
-        yield "takes arms or stepped_wedge, not both"
+        yield "takes arms or stepped_wedge, not both. To name the arms of a wedge, write its sequences"
     if plan.allocation and not plan.arms:
         yield "takes an allocation only with arms. Treatments and sequences have a ratio of their own"
     if plan.arms and not (plan.subjects or plan.sites or plan.locations):

@@ -14,6 +14,7 @@ class Plan:
     """Who will be seen, where and when. ``docs/planning.md`` describes each key, and `checks` refuses a bad one."""
 
     seed: int = 1
+    outcome: str | None = None
     subjects: int | None = None
     sites: int | None = None
     units: dict[str, Unit] | None = None

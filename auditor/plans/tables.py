@@ -66,12 +66,13 @@ def plan_table(plan: Plan, chance: Chance, points: Floats | None, *, degrees: bo
 
 def _unit_column(schedule: Schedule, name: str) -> Any:
     codes, unit = schedule.codes[name], (schedule.plan.units or {}).get(name)
+    numbers = pd.RangeIndex(1, levels(codes) + 1).astype(str)
     if unit is None:
-        numbers = pd.RangeIndex(1, levels(codes) + 1).astype(str)
         return pd.Categorical.from_codes(codes, ("P" if name == "subject" else "S") + numbers)
     if unit.only:
-        return np.where(grouped_cells(schedule, name, unit.only), codes + 1, np.nan)
-    return codes + 1
+        codes = np.where(grouped_cells(schedule, name, unit.only), codes, -1)
+    # As a categorical, a unit is a factor in any formula.
+    return pd.Categorical.from_codes(codes, numbers)
 
 
 def _treatment_column(codes: Ints, labels: list[str]) -> Any:

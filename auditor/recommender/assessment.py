@@ -144,7 +144,9 @@ def assess(
     if measured.study.analysis.is_negative_binomial and (residual := judged.model.residual):
         assumptions[-1] = f"Overdispersion: k = {number(residual.values['variance'])}."
     if outcome.family != "gaussian":
-        mean = "Prevalence" if outcome.family == "binary" else "Mean count of a row"
+        mean = "Prevalence" if outcome.family == "binary" else "Mean count"
+        if measured.study.analysis.has_effect:
+            mean += " at the reference level or the start"
         assumptions.append(f"{mean}: {number(outcome.mean)}.")
     approximation = (
         "" if outcome.family == "gaussian" else f", under a normal approximation to the {outcome.family} outcome"

@@ -1,7 +1,7 @@
 """Settle an audit's one mean, and under it the starting model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from auditor.analyzers.features import Measurements
@@ -77,11 +77,22 @@ def _with_needs(by_rule: list[Ruling], needs: Needs) -> list[Ruling]:
     return list(rulings.values())
 
 
+def _unless_fixed(ruling: Ruling, needs: Needs) -> Ruling:
+    """Give the true reason against a random intercept for levels that the mean already has."""
+    term = ruling.term
+    if ruling.supported or not (ruling.applies and term.is_intercept and term.by in needs.points.columns):
+        return ruling
+    if needs.has_fixed_levels(needs.points.groups(term.by)):
+        return replace(ruling, reason="It is not needed, since the mean has a fixed effect for each of its levels.")
+    return ruling
+
+
 def _under(needs: Needs, by_rule: list[Ruling], fitting: Fitting) -> Choice:
     measured, by_rule = needs.measured, _with_needs(by_rule, needs)
     ready = forecaster_for(measured, needs.points, needs.mean)
     forecaster = None if measured.study.analysis.no_forecast else ready
     rulings, evaluated = forecast_rulings(by_rule, forecaster) if forecaster else (by_rule, {})
+    rulings = [_unless_fixed(ruling, needs) for ruling in rulings]
     questions = Questions(measured.design, ready.records.mean)
     composer = Composer(needs, rulings, forecaster, partial(fitting, measured, questions))
     return Choice(needs, questions, forecaster, by_rule, rulings, evaluated, composer, *composer.starting_model())

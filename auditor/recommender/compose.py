@@ -9,7 +9,9 @@ from auditor.design import Design
 from auditor.estimability.forecaster import Forecaster
 from auditor.estimability.verdict import WEAK_SE, Verdict
 from auditor.model.covariance import Covariance
-from auditor.model.terms import Term
+from auditor.model.kernels.variances import Slopes
+from auditor.model.presets import make_term
+from auditor.model.terms import Spec, Term
 from auditor.recommender.default_mean import changes_over_time
 from auditor.recommender.design_table import is_network
 from auditor.recommender.familiar import Familiar, familiar
@@ -179,7 +181,7 @@ class Composer:
         simplifier = Simplifier(self.needs.met_by(model), self.supported)
         package = self.fitter_of(model, self.measured.study.analysis.fitter)
         found: list[tuple[Covariance, Step]] = []
-        changes, tried = list[str](), {str(model)}
+        first, changes, tried = model, list[str](), {str(model)}
         while len(found) < MOST_FALLBACKS and (term := self._most_complex(model, simplifier)):
             symmetric = term.label == "compound_symmetry" and not term.heterogeneous
             model, change = simplifier.simpler(model, term)
@@ -190,6 +192,13 @@ class Composer:
             if not self._trouble(model, simplifier) and self.fitter_of(model, package):
                 found.append((model, self._step(model, f"Drops {listed(dict.fromkeys(changes))}.")))
                 changes = []
+        last = found[-1][0] if found else first
+        if (
+            len(found) < MOST_FALLBACKS
+            and (plainer := _with_uncorrelated_slopes(last))
+            and self.fitter_of(plainer, package)
+        ):
+            found.append((plainer, self._step(plainer, "Drops the correlation of the random intercept and slope.")))
         return found
 
     def recommend(self, start: Covariance, dropped: list[str]) -> Recommendation:
@@ -208,6 +217,16 @@ class Composer:
             random_effects_formula(self.measured, self.rulings),
             groupings(self.measured, self.needs.mean, start),
         )
+
+
+def _with_uncorrelated_slopes(model: Covariance) -> Covariance | None:
+    """Return a model without the correlation of its one intercept and slope, which often ends on a boundary."""
+    slopes = [
+        term for term in model if isinstance(term.scale, Slopes) and term.scale.intercept and term.scale.correlated
+    ]
+    if len(slopes) != 1 or not slopes[0].on_roles:
+        return None
+    return model.swap(slopes[0], make_term([Spec("slope", options=(("correlated", False),))]))
 
 
 def _is_plain_slope(term: Term, measured: Measurements) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -71,7 +72,8 @@ def as_matrix(matrix: Floats) -> Matrix:
 def response_correlation(measured: Measurements, latent: Floats) -> Floats | None:
     """Return the correlations of single binary or count responses at the assumed mean."""
     analysis = measured.study.analysis
-    mean = assumed_outcome(analysis).mean
+    # A declared ICC is that at the average of the declared risks or rates.
+    mean = fmean(analysis.response_means or [assumed_outcome(analysis).mean])
     if analysis.family == "binary":
         return binary_correlation(latent, mean)
     return count_correlation(latent, mean, analysis.overdispersion or 0) if analysis.family == "count" else None

@@ -157,7 +157,7 @@ def harm_words(errors: Errors, precision: tuple[Precision, ...]) -> str | None:
         return None
     if shaky := [effect for effect, freedom in known.items() if freedom < STABLE_FREEDOM]:
         freedom = degrees_of_freedom(min(known.values()))
-        return f"The weakness reaches the {listed(shaky)}, where a standard error rests on {freedom}."
+        return f"This also affects the {listed(shaky)}, whose standard error rests on {freedom}."
     return (
         f"The weakness affects only the split of variance. Standard errors of the {listed(known)} stay well determined."
     )

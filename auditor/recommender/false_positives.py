@@ -65,9 +65,9 @@ class FalsePositives:
 
     @property
     def size_words(self) -> str:
-        """How much an omitted term is taken to add."""
+        """How large the variance of an omitted term is taken to be."""
         residual = self.valued.residual and self.choice.needs.measured.study.analysis.family == "gaussian"
-        return f"{OMITTED_SHARE:.0%} to the {'residual' if residual else 'model’s'} variance"
+        return f"{OMITTED_SHARE:.0%} of the {'residual' if residual else 'model’s'} variance"
 
     def _weights(self) -> dict[str, Floats]:
         questions = self.choice.questions

@@ -5,7 +5,16 @@ from itertools import combinations
 
 from auditor.analyzers.features import Measurements
 from auditor.model.covariance import Covariance
-from auditor.model.expressions import Interaction, interaction_text, r_name, r_text
+from auditor.model.expressions import (
+    Column,
+    Expression,
+    Interaction,
+    as_factor,
+    interaction_text,
+    r_name,
+    r_text,
+    with_columns,
+)
 from auditor.model.indices import Covariates, Index
 from auditor.model.kernels.by_level import Exchangeable, FreeCorrelation, Toeplitz
 from auditor.model.kernels.serial import Autoregressive, AutoregressiveByOrder, Exponential
@@ -37,7 +46,7 @@ class Familiar:
 def familiar(measured: Measurements, mean: Mean, covariance: Covariance) -> Familiar:
     """Write what can be written of a model."""
     analysis, size = measured.study.analysis, measured.design.size
-    parts, correlation, others = [crossed_text(mean)], None, list[str]()
+    parts, correlation, others = [crossed_text(_in_own_columns(mean))], None, list[str]()
     if size and analysis.family == "count":
         parts.append(f"offset(log({r_name(size.name)}))")
     for term in covariance:
@@ -46,13 +55,26 @@ def familiar(measured: Measurements, mean: Mean, covariance: Covariance) -> Fami
                 parts.append("(1 | observation)")
         elif written := _in_formula(measured, term):
             parts.append(written)
-        elif not correlation and (written := _correlation(measured, term, nugget=bool(covariance.residual))):
+        elif (
+            analysis.family == "gaussian"
+            and not correlation
+            and (written := _correlation(measured, term, nugget=bool(covariance.residual)))
+        ):
             correlation = written
         else:
             others.append(term.title)
-    stated = measured.design.stated.response
-    response = r_text(stated) if stated else r_name(measured.study.roles.outcome or "y")
+    stated, plan = measured.design.stated.response, measured.study.source.plan
+    response = r_text(stated) if stated else r_name(measured.study.roles.outcome or (plan and plan.outcome) or "y")
     return Familiar(f"{response} ~ {' + '.join(parts)}", correlation, tuple(others))
+
+
+def _in_own_columns(mean: Mean) -> Mean:
+    """Write our readings of the time as the column itself, and as a factor where it stands for the planned visit."""
+
+    def plain(column: Column) -> Expression:
+        return as_factor(Column(column.name)) if column.reading == "visit" else Column(column.name)
+
+    return Mean(tuple(tuple(with_columns(one, plain) for one in term) for term in mean.terms), mean.intercept)
 
 
 def crossed_text(mean: Mean) -> str:

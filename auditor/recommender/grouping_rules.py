@@ -7,7 +7,7 @@ from auditor.design import Factor
 from auditor.model.expressions import columns_in, is_call
 from auditor.model.functions import FACTORS
 from auditor.model.mean import Mean
-from auditor.model.presets import preset
+from auditor.model.presets import as_overdispersion, preset
 from auditor.recommender.groupings import columns_of
 from auditor.recommender.needs import intercept_for
 from auditor.recommender.rulings import Ruling, allow, inapplicable, refuse
@@ -153,7 +153,9 @@ def residual_ruling(measured: Measurements) -> Ruling:
         return refuse("residual", "The counts are declared to have no overdispersion.")
     if study.analysis.is_negative_binomial:
         values = {"variance": k} if (k := study.analysis.overdispersion) else {}
-        return Ruling(preset("residual", **values), True, "The negative binomial allows for overdispersion.")
+        return Ruling(
+            as_overdispersion(preset("residual", **values)), True, "The negative binomial allows for overdispersion."
+        )
     if study.analysis.family == "count":
         return allow("residual", "An observation-level effect allows for more than Poisson variation.")
     if repeats and repeats.cells:

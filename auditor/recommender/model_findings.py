@@ -111,5 +111,7 @@ def without_what_a_plan_settles(findings: list[Finding], model: Covariance) -> l
     """Return the findings less the doubts about a table that its plan answers, and without numbers of rows."""
     settled = [Code.LABELS_REUSED, Code.REPEATED_TIMES, Code.INCOMPLETE_FOLLOW_UP, Code.UNUSED_GROUPING]
     if not model.has_correlations:
-        settled += [Code.UNEQUAL_GAPS, Code.ELAPSED_TIME_UNKNOWN]
+        settled.append(Code.ELAPSED_TIME_UNKNOWN)
+    if not model.has(AutoregressiveByOrder):
+        settled.append(Code.UNEQUAL_GAPS)
     return [replace(one, rows=()) for one in findings if one.code not in settled]

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from auditor.analyzers.features import Measurements
 from auditor.design import DAYS
 from auditor.plans.attendance import retention, windows_of
@@ -25,6 +27,7 @@ class PlanWords:
     losses: str
     places: str
     random_layout: bool
+    outcome: str | None
 
 
 def plan_words(measured: Measurements) -> PlanWords | None:
@@ -35,7 +38,9 @@ def plan_words(measured: Measurements) -> PlanWords | None:
     unit = measured.design.clock.unit if measured.design.clock else ""
     parts = (_allocation(plan), _schedule(plan, unit), _losses(plan, unit), _places(plan, measured))
     allocation, schedule, losses, places = (" ".join(map(sentence, part)) for part in parts)
-    return PlanWords(_units(plan, measured), allocation, schedule, losses, places, plan.laid_out_at_random)
+    return PlanWords(
+        _units(plan, measured), allocation, schedule, losses, places, plan.laid_out_at_random, plan.outcome
+    )
 
 
 def _noun(name: str) -> str:
@@ -153,10 +158,12 @@ def _schedule(plan: Plan, unit: str) -> Iterator[str]:
     if plan.baseline:
         yield "the first is the baseline, which is a covariate and not an outcome."
     if (windows := windows_of(plan)).any():
-        widths = listed((f"±{number(window)}" for window in windows), 40)
+        widths = listed((f"±{number(window)}" for window in windows[np.argmax(windows > 0) :]), 40)
         if len(set(windows[1:])) == 1 and windows[0] in (0, windows[1]):
             widths = f"±{number(windows[1])}"
-        yield f"the visit windows are {widths}" + (f" {unit}." if unit in DAYS else ".")
+        yield f"the windows{'' if windows[0] else ' of the later visits'} are {widths}" + (
+            f" {unit}." if unit in DAYS else "."
+        )
     if (sequences := plan.sequences) and sequences.are_panels:
         nouns = _nouns(plan.sequenced or "")
         yield f"the {nouns} form {len(sequences.rows)} panels {_ratio(sequences.ratio)}, which are visited in turn."

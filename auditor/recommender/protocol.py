@@ -29,11 +29,6 @@ class StatedTerm:
     assumptions: tuple[str, ...]
 
 
-_OVERDISPERSION = StatedTerm(
-    "Overdispersion", "the row", "Var(count) = μ + kμ^{2}, given the other terms", ("One k holds for every row.",)
-)
-
-
 @dataclass(frozen=True)
 class Protocol:
     """The declared model, or else the starting one, with the methods and the level of the intervals of its script."""
@@ -76,7 +71,6 @@ def protocol(
     kind = _FAMILIES[model.family]
     if measured.study.analysis.is_negative_binomial:
         kind = kind.replace("Poisson", "negative binomial")
-        terms = (*terms[:-1], _OVERDISPERSION)
     return Protocol(
         str(covariance),
         in_words(covariance),
@@ -118,12 +112,13 @@ def contrast_words(questions: Questions, asked: Asked) -> str:
     for compared in asked.contrast.compared:
         column, name = grid.columns_named(compared.column)[0], quoted(compared.column)
         if not (compared.levels or grid.is_factor(column)):
-            parts.append(f"the slope on {name}")
+            parts.append(f"the slope per unit of {name}")
         elif compared.levels or len(grid.usual[column]) == 2:
             high, low = (quoted(grid.label(column, asked.combinations[0][i][1][column])) for i in (0, -1))
-            parts.append(f"the difference between the levels {high} and {low} of {name}")
+            parts.append(f"the difference, {high} minus {low},")
         else:
             parts.append(f"the differences between the levels of {name}")
-    at = listed(f"{quoted(name)} = {value}" for name, value in asked.contrast.at)
+    at = listed(f"{name} {value}" for name, value in asked.contrast.at)
     # In a difference of slopes, the difference is named first.
-    return " in ".join(sorted(parts, key=lambda part: "slope" in part.split())) + (f" at {at}" if at else "")
+    words = " in ".join(sorted(parts, key=lambda part: "slope" in part.split()))
+    return f"{words} at {at}" if at else words.removesuffix(",")

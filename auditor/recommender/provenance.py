@@ -35,6 +35,9 @@ def provenance(measured: Measurements) -> Provenance:
     """Return what was declared, and the thresholds that applied."""
     study, features = measured.study, measured.features
     settings = {key: _shown(measured, key, value) for key, value in study.settings().items()}
+    if study.analysis.has_correlations:
+        # The model was worked out from those.
+        settings.pop("model", None)
     topics = {
         "grouping": features.factors,
         "time": features.time,

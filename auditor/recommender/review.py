@@ -18,9 +18,10 @@ from auditor.recommender.groupings import columns_of
 from auditor.recommender.model_findings import ruling_on
 from auditor.recommender.needs import reason_for
 from auditor.recommender.rulings import Ruling
+from auditor.recommender.skeleton import is_assumed
 from auditor.recommender.strata_findings import spoken
 from auditor.recommender.thresholds import TOLERATED_RATE
-from auditor.wording import degrees_of_freedom, percent, plural, sentence
+from auditor.wording import degrees_of_freedom, percent, plural, quoted, sentence
 
 Standing = Literal["defensible", "defensible_with_reservations", "not_defensible"]
 
@@ -34,7 +35,7 @@ _QUESTIONS = {
     Code.MODEL_NOT_ESTIMABLE: (
         "What are the estimates of the covariance parameters, with intervals? Was any at a boundary?"
     ),
-    Code.MODEL_OMITS_DEPENDENCE: "How do the standard errors and degrees of freedom change with the missing term?",
+    Code.MODEL_OMITS_DEPENDENCE: "How do the standard errors and degrees of freedom change with the term that is asked for?",
     Code.ALIASED_EFFECTS: "Some fixed effects are aliased. Which columns did the software drop?",
     Code.SITE_TIME_CONFOUNDED: (
         "Different sites were seen in different periods. How was a change over time told from a difference "
@@ -110,7 +111,10 @@ def _conclusion(findings: tuple[Finding, ...], *, forecast: bool) -> tuple[Stand
     if in_time or cautions.intersection(_ABOUT_THE_MODEL):
         return "defensible_with_reservations", "The model can be defended, but the points below need an answer."
     if forecast:
-        return "defensible", "Its tests hold, also with each term that it leaves out added at a modest size."
+        return (
+            "defensible",
+            "False positives stay near 5%, even if a term that it omits is there at a modest size.",
+        )
     return "defensible", "The model has the terms that its tests need."
 
 
@@ -144,7 +148,9 @@ def _consequence(rates: FalsePositives) -> str | None:
     often = f"About one such study in {round(1 / risk.rate)}" if risk.rate < 0.6 else "Most such studies"
     given = "under the stated truth"
     if scenario.omission:
-        given = f"if {scenario.cause} adds {rates.size_words}"
+        given = f"if the variance of {scenario.cause} is {rates.size_words}"
+    if scenario.omission and (need := scenario.omission.need) and is_assumed(need, rates.choice.needs):
+        opening = f"if {quoted(need.across[0])} was given to several rows together, as we assume, {opening}"
     return f"{sentence(opening)} {often} would find an effect that is not there, {given}."
 
 
@@ -208,5 +214,9 @@ def _questions(measured: Measurements, model: Covariance, findings: tuple[Findin
         asked.append("Are the reported correlations on the latent scale or that of the responses?")
     if Code.INCOMPLETE_FOLLOW_UP in raised:
         asked.append(_QUESTIONS[Code.INCOMPLETE_FOLLOW_UP])
-    closing = "Was this structure chosen in advance, and how do the main standard errors change under a simpler one?"
+    closing = "Was this structure chosen in advance?"
+    if Code.MODEL_OMITS_DEPENDENCE not in raised:
+        closing = (
+            "Was this structure chosen in advance, and how do the main standard errors change under a simpler one?"
+        )
     return (*list(dict.fromkeys(asked))[: MOST_QUESTIONS - 1], closing)

@@ -49,7 +49,7 @@ def _assumed(rates: FalsePositives) -> Iterator[Finding]:
         if rate := rates.rate_without(need):
             message += (
                 f" Without that term, {percent(rate)} of such studies would find an effect of {quoted(factor)} where "
-                f"there is none, if it adds {rates.size_words}."
+                f"there is none, if its variance is {rates.size_words}."
             )
         advice = f"If every row was randomised by itself, add --assigned {factor}=each-row."
     yield Finding(Code.STRATUM_ASSUMED, "note", "effects", message, advice, {"strata": len(asked)})
@@ -68,8 +68,8 @@ def _may_vary(needs: Needs, model: Covariance) -> Iterator[Finding]:
         "note",
         "effects",
         f"The test of {quoted(interaction_text(need.terms[0]))} holds for these {unit.size:,} levels of "
-        f"{quoted(unit.name)}. If the effect differs between them, a claim about other levels rests on about "
-        f"{count(freedom, 'degree')} of freedom, and has a wider interval.",
+        f"{quoted(unit.name)}. If the effect differs between them, a claim about {quoted(unit.name)} in general "
+        f"rests on about {count(freedom, 'degree')} of freedom, and has a wider interval.",
         f"To make that claim, add a random term for {name_of(need)}.",
         {"levels": unit.size},
     )
@@ -168,7 +168,9 @@ def _lacking(
         (name, risk), scenario = max(measured, key=lambda pair: pair[0][1].rate)
         given = "Under that truth"
         if scenario.omission:
-            given = f"If {'it' if len(terms) == 1 else scenario.cause} adds {rates.size_words}"
+            given = (
+                f"If {'its variance' if len(terms) == 1 else f'the variance of {scenario.cause}'} is {rates.size_words}"
+            )
         rate = ("at least " if scenario.on_subset else "") + percent(max(risk.rate, NOMINAL_RATE))
         message += (
             f" {given}, a {NOMINAL_RATE:.0%} test of {spoken(name)} would reject a true null in {rate} of studies."

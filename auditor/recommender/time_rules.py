@@ -84,7 +84,7 @@ def _by_visit(measured: Measurements, time: Timing, noun: str) -> list[Ruling]:
             for name in names
         ]
     if measured.study.analysis.family == "binary" and not measured.design.size:
-        latent = "A binary outcome fixes no variance by visit; such matrices belong in a marginal (GEE) model."
+        latent = "A binary outcome has no residual variance of its own, so such matrices belong in a GEE model."
         return [refuse(name, latent) for name in ("unstructured", "toeplitz", "compound_symmetry")]
     repeats = measured.features.repeats
     if repeats and repeats.cells:

@@ -17,7 +17,9 @@ def headline(audit: Audit) -> str:
         words = f"{sentence(audit.plan.units)}. {audit.plan.schedule}".strip()
     if not audit.layout:
         return words
-    guessed = any(stratum.standing == "assumed" for stratum in audit.strata) or audit.reading.inferred
+    guessed = any(stratum.standing == "assumed" for stratum in audit.strata) or (
+        audit.reading.inferred and "assigned" not in audit.provenance.settings
+    )
     return f"{sentence(audit.layout)}{', probably' if guessed else ''}: {words[0].lower()}{words[1:]}"
 
 

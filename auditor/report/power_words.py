@@ -99,6 +99,13 @@ def detectable_words(contrast: ContrastForecast, audit: Audit) -> str | None:
     size = null + math.copysign(contrast.detectable, away)
     if declared and declared.kind == "yearly_change":
         return _change_words(100 * math.expm1(min(size / declared.years_per_unit, 30)))
+    if declared and declared.detectable_mean:
+        mean = (
+            f"risk of {percent(declared.detectable_mean)}"
+            if declared.kind == "risks"
+            else f"rate of {number(declared.detectable_mean)}"
+        )
+        return f"{size_words(size, audit)} (a {mean})"
     return size_words(size, audit)
 
 
@@ -168,12 +175,10 @@ def needed_sentence(contrast: ContrastForecast, audit: Audit) -> str:
     size, wanted = solution.size, exact_percent(audit.power.wanted)
     what = counted(size, audit)
     if solution.enough:
-        steps = f", in steps of {size.step} that keep the allocation" if size.step > 1 else ""
         alike = " of the same size" if size.name == audit.roles.site and audit.roles.subject else ""
-        needs = f"{_count_words(solution, audit)}{alike}{steps}"
-        if solution.count == size.now:
-            return f"Its {needs}{',' if steps else ''} are the fewest that give {wanted} power."
-        return f"The fewest for {wanted} power are {needs}; they would give {power_percent(solution.power)}."
+        steps = f" The number is a multiple of {size.step}, to keep the allocation." if size.step > 1 else ""
+        gives = "as it now has" if solution.count == size.now else f"which would give {power_percent(solution.power)}"
+        return f"For {wanted} power it needs {_count_words(solution, audit)}{alike}, {gives}.{steps}"
     if solution.limit:
         cause = f", because more of them do not average out the {solution.limited_by}" if solution.limited_by else ""
         return f"No number of {what} gives {wanted} power. The limit is about {percent(solution.limit)}{cause}."
@@ -215,9 +220,10 @@ def basis_words(audit: Audit) -> str:
         sentences.append("The model’s variances are those that remain after adjusting for the baseline.")
     for contrast in audit.contrasts:
         declared = contrast.declared_as
-        if declared and declared.kind == "risks" and contrast.effect and len(contrast.effect) == 1:
+        if declared and declared.kind == "risks" and audit.model and contrast.effect and len(contrast.effect) == 1:
             sentences.append(
-                f"The risks are population averages; in the model they are {size_words(contrast.effect[0], audit)}."
+                "The risks are averages over all units. Within one unit, as the model has it, they mean "
+                f"{size_words(contrast.effect[0], audit)}."
             )
         if declared and declared.kind == "yearly_change" and audit.family == "gaussian":
             sentences.append("The outcome is taken to be a natural logarithm, and so are its variances.")

@@ -24,11 +24,15 @@ def _finding(finding: Finding) -> str:
     )
 
 
+def _stratum_words(stratum: str | None) -> str:
+    return "rows" if stratum == "rows" else f"levels of {stratum}"
+
+
 def effect_words(effect: Effect) -> str:
     """Return a term with what tests it."""
     if effect.aliased:
         return f"{effect.term}: aliased, so it has no test"
-    words = f"{effect.term}: against {effect.stratum}"
+    words = f"{effect.term}: against the variation between {_stratum_words(effect.stratum)}"
     if effect.denominator_df:
         words += f", on {degrees_of_freedom(effect.denominator_df)}"
     if effect.false_positive_rate and effect.false_positive_cause and round(effect.false_positive_rate, 2) != 0.05:
@@ -47,24 +51,37 @@ def contrast_words(contrast: ContrastForecast) -> str:
     return f"{contrast.contrast}: standard error {number(contrast.se)} on {degrees_of_freedom(contrast.df)}"
 
 
+def _models(audit: Audit) -> list[str]:
+    """Return the declared model with its fallback and ours, or else the starting model with its fallback."""
+    start, model = audit.recommendation.start, audit.model
+    fallback = [f"Fall back   {step.model}" for step in audit.protocol.fallbacks[:1]]
+    verdict = model.verdict if model and not model.declared else start.verdict
+    ours = f"Start with  {start.model}"
+    if verdict and not start.only_variances_imprecise:
+        ours += f"  ({verdict.replace('_', ' ')}, best case)"
+    if audit.review is None:
+        return [ours, *fallback]
+    declared = f"Your model  {audit.protocol.model}"
+    if model and not model.only_variances_imprecise:
+        declared += f"  ({model.verdict.replace('_', ' ')}{', best case' if model.best_case else ''})"
+    return [ours.replace("Start with", "We suggest"), declared, *fallback]
+
+
+def _verdict(audit: Audit) -> str:
+    if audit.model is None:
+        return "–"
+    return "imprecise" if audit.model.only_variances_imprecise else audit.model.verdict.replace("_", " ")
+
+
 def summary(audit: Audit) -> str:
     """Return the design, the starting model and the main findings as plain text."""
-    advice, model = audit.recommendation, audit.model
     lines = [headline(audit)]
     if audit.reading.inferred or audit.reading.translated:
         lines += [f"  {note}" for note in audit.reading.notes]
     shown = audit.findings[:FINDINGS_SHOWN]
     if problems := [f for f in shown if f.severity == "problem"]:
         lines += ["", *map(_finding, problems)]
-    verdict = model.verdict if model and not model.declared else advice.start.verdict
-    lines += ["", f"Start with  {advice.start.model}"]
-    if verdict and not advice.start.only_variances_imprecise:
-        lines[-1] += f"  ({verdict.replace('_', ' ')}, best case)"
-    lines += [f"Fall back   {step.model}" for step in advice.fallbacks[:1]]
-    if model and model.declared:
-        lines.append(f"Your model  {model.text}")
-        if not model.only_variances_imprecise:
-            lines[-1] += f"  ({model.verdict.replace('_', ' ')}{', best case' if model.best_case else ''})"
+    lines += ["", *_models(audit)]
     if written := audit.protocol.familiar:
         lines.append(f"In R        {written}" + "".join(f", with the {title}" for title in written.others))
     lines += [f"Test        {effect_words(effect)}" for effect in audit.effects if effect.tested][:TESTS_SHOWN]
@@ -123,9 +140,7 @@ def comparison_summary(comparison: Comparison) -> str:
     """Return the conclusion, any additions, and a small table."""
     rows = [["", *comparison.names]]
     rows += [[m.name, *(f"{v:,.0f}" if v else "–" for v in m.values)] for m in comparison.effort]
-    rows.append(
-        ["covariance", *(audit.model.verdict.replace("_", " ") if audit.model else "–" for audit in comparison.designs)]
-    )
+    rows.append(["covariance", *map(_verdict, comparison.designs)])
     rows += [[f"SE, {m.name}", *(number(v, 2) if v else "–" for v in m.values)] for m in comparison.precision]
     for i, first in enumerate(comparison.designs[0].contrasts):
         each = [audit.contrasts[i] for audit in comparison.designs]

@@ -69,6 +69,8 @@ def _simplify(soup: BeautifulSoup, body: Tag) -> None:
         if item.span and item.p:
             item.p.insert(0, f"{item.span.extract().get_text().strip()}. ")
             item.p.unwrap()
+    for status in body.select("dd > .status"):
+        status.append(".")
     renamed = {"h1": "title", ".kicker": "subtitle", "pre": "listing", "dd": ""}
     for selector, style in renamed.items():
         for tag in body.select(selector):

@@ -229,9 +229,9 @@ def test_sas_is_labelled_as_not_executed_and_no_name_reaches_its_code(tmp_path):
 
 def test_a_package_that_cannot_express_a_model_names_one_that_can(tmp_path):
     result = described(network(12, range(4)), time="t", model="separable + residual", **PLACES)
-    assert result.code.fitter == "pymc"
-    with pytest.raises(auditor.AuditorError, match=r"nlme has no separable.*fitter='pymc'"):
-        result.save(tmp_path / "fit.R")
+    assert result.code.fitter == "kalman"
+    with pytest.raises(auditor.AuditorError, match=r"SAS has no separable.*fitter='pymc'"):
+        result.save(tmp_path / "fit.sas")
 
 
 @pytest.mark.parametrize(

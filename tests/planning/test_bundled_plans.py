@@ -115,7 +115,7 @@ def test_a_field_is_averaged_over_randomisations():
     for seed in range(100, 140):
         d = written(result, seed=seed)
         assert (d.groupby("row")["variety"].nunique() == 6).all()
-        rows, columns = (np.abs(np.subtract.outer(*[d[name].to_numpy()] * 2)) for name in ("row", "column"))
+        rows, columns = (np.abs(np.subtract.outer(*[d[name].to_numpy(dtype=int)] * 2)) for name in ("row", "column"))
         x = np.column_stack([np.ones(48), *(d["variety"] == level for level in "CDEFB")])
         errors.append(last_error(x, 0.6**rows * 0.4**columns + 0.3 * np.eye(48)))
     assert result.contrasts[0].se == pytest.approx(np.mean(errors), abs=np.std(errors))

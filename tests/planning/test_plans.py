@@ -72,7 +72,7 @@ def test_the_written_table_audits_like_its_plan(tmp_path):
     result = described({"plan": {"sites": 15, "layout": "random", "visits": [0, 1, 3]}})
     result.save(tmp_path / "implied.csv")
     of_table, of_plan = conclusions(described(tmp_path / "implied.csv")), conclusions(result)
-    assert {key for key in of_plan if of_plan[key] != of_table[key]} == {"plan", "code"}
+    assert {key for key in of_plan if of_plan[key] != of_table[key]} == {"plan", "code", "findings"}
 
 
 def test_a_verdict_on_the_edge_is_said_to_depend_on_the_draw():

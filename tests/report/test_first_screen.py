@@ -127,7 +127,7 @@ def test_the_appendix_of_a_trial_states_its_plan_contrast_and_sample_size():
         "300 subjects",
         "in the ratio 1:2",
         "20% of subjects",
-        "“active” and “placebo”",
+        "“active” minus “placebo”",
         "84% power",
         "IAC 0.5",
     ):
@@ -155,4 +155,15 @@ def test_the_script_of_a_plan_says_how_to_get_that_of_its_data(tmp_path):
     pd.read_csv(tmp_path / "DATA.csv").assign(OUTCOME=0).to_csv(tmp_path / "DATA.csv", index=False)
     line = re.search(r"#   auditor (.*)", planned.code.text)[1]
     assert command(*shlex.split(line), cwd=tmp_path).returncode == 0
-    assert "(1 | site:period)" in (tmp_path / "fit.R").read_text()
+    assert 'mean_at(arm = "new") - mean_at(arm = "usual")' in (tmp_path / "fit.R").read_text()
+
+
+def test_the_units_of_a_plan_are_factors_in_a_formula():
+    result = auditor.example("plan_split_plot", model="aov(y ~ block + variety * nitrogen)", effect=[])
+    assert [effect.denominator_df for effect in result.effects if effect.term == "variety"] == [33]
+
+
+def test_an_appendix_flags_too_little_power_and_names_the_outcome():
+    text = words(auditor.example("plan_wedge_matrix", kind="appendix", outcome="falls").html())
+    assert "less than the wanted power" in text
+    assert "falls ~ arm + factor(period)" in text

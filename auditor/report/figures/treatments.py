@@ -50,7 +50,9 @@ def _canvas(marks: Marks, *, left: float, bottom: float, lines: bool = False) ->
 def _line_look(level: int) -> dict[str, Any]:
     i = level % len(_SHAPES)
     dashes = "-" if level % 2 == 0 else "--"
-    return {"color": _LINE_COLOURS[i], "marker": _SHAPES[i], "markersize": 3.5, "linestyle": dashes}
+    # Every other marker is larger and hollow, so that equal arms do not hide each other.
+    size = {"markersize": 3.5} if level % 2 == 0 else {"markersize": 6, "markerfacecolor": "none"}
+    return {"color": _LINE_COLOURS[i], "marker": _SHAPES[i], "linestyle": dashes, **size}
 
 
 def _boxes(axes: Axes, corners: Floats, **look: object) -> None:
