@@ -157,7 +157,7 @@ class AuditedDesign:
         with one_thread():
             engine = None
             if not self.measured.study.analysis.no_forecast:
-                engine = self.forecaster.engine(self.valued, DECLARED if self.declared else THOROUGH, approximate=False)
+                engine = self.forecaster.effects_engine(self.valued, DECLARED if self.declared else THOROUGH)
             return _job(self.measured, EffectForecast(self.questions, engine, self.valued), self.models)
 
 
@@ -210,6 +210,7 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
 
     progress("Composing a model")
     fallbacks = choice.composer.fallbacks(main)
+    of_start = choice.composer.fallbacks(start) if declared else fallbacks
     models = _script_models(study, choice, declared, fallbacks)
     answers = effect_forecast(forecaster, questions, main, declared=bool(declared))
     job = _job(measured, answers, models)
@@ -254,7 +255,7 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
         family=study.analysis.family,
         roles=_roles(study),
         reading=_reading(design, job.models[0]),
-        recommendation=choice.composer.recommend(start, choice.dropped),
+        recommendation=choice.composer.recommend(start, choice.dropped, [step for _, step in of_start]),
         findings=ordered,
         review=review(declared, rates, ordered, assessment) if declared else None,
         protocol=protocol(

@@ -5,13 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from auditor.arrays import determines, levels, spread_out
+from auditor.arrays import Floats, determines, levels, spread_out
 from auditor.estimability.cells import Cells
 from auditor.estimability.exact import NUISANCE, Diagonal, Information, exact_information, within_cells
 from auditor.estimability.families import Outcome, noise
 from auditor.estimability.layout import Effort, Layout, arrange, best_split
+from auditor.estimability.networks import Network, as_network, network_information
 from auditor.estimability.subsets import thinned
 from auditor.estimability.vecchia import Conditioning, approximate_information, condition, positions
+from auditor.estimability.whole_design import WholeDesign, fixed_information, whole_design
 from auditor.model.covariance import Covariance
 from auditor.model.kernels.base import Parameter
 from auditor.model.kernels.serial import RandomWalk
@@ -23,17 +25,38 @@ Method = Literal["exact", "sampled", "approximate", "upper_bound"]
 
 @dataclass(frozen=True, eq=False)
 class Engine:
-    """A design made ready for one set of terms."""
+    """A design made ready for one set of terms.
+
+    The ``plan`` gives the information on the covariance parameters, by the ``method``. It gives that on the fixed
+    effects too, unless there is a ``whole`` design for those. The cells stand for some independent ``copies``.
+    """
 
     cells: Cells
     outcome: Outcome
-    plan: Layout | Conditioning
+    plan: Layout | Conditioning | Network
     method: Method
+    whole: WholeDesign | None = None
+    copies: float = 1.0
 
     @property
     def layout(self) -> Layout:
-        """The exact arrangement, or that of the approximation's dense start."""
+        """The exact arrangement, or that of Vecchia's dense start."""
+        assert not isinstance(self.plan, Network)
         return self.plan if isinstance(self.plan, Layout) else self.plan.head
+
+    @property
+    def effects_on_subset(self) -> bool:
+        """Whether the standard errors of the fixed effects are those of some rows only."""
+        return self.method == "upper_bound" and self.whole is None
+
+    @property
+    def effect_cells(self) -> Cells:
+        """The cells behind the fixed effects."""
+        return self.whole.cells if self.whole else self.cells
+
+    def restricted(self, weights: Floats) -> Floats | None:
+        """Return combinations of all fixed effects as combinations of those here, if these determine them."""
+        return weights if self.whole or isinstance(self.plan, Network) else self.layout.restricted(weights)
 
     def variances(self, model: Covariance) -> dict[Parameter, float]:
         """Return the part of an average observation's variance that scales with each variance parameter."""
@@ -52,16 +75,26 @@ class Engine:
         if not (diagonal.residual or diagonal.noise.variance) and self.cells.rows.max() > 1:
             return None
         try:
-            if isinstance(self.plan, Layout):
-                found = exact_information(self.plan, model, diagonal)
-            else:
-                found = approximate_information(self.plan, model, diagonal)
+            found = self._of_cell_means(model, diagonal)
         except np.linalg.LinAlgError:
             return None
-        found = replace(found, matrix=found.matrix + within_cells(self.cells, diagonal, found.parameters))
+        matrix = self.copies * (found.matrix + within_cells(self.cells, diagonal, found.parameters))
+        found = replace(found, matrix=matrix)
         if isinstance(self.plan, Conditioning):
             found = self._limited_by_levels(model, found)
+        if self.whole:
+            if (solved := fixed_information(self.whole, model, diagonal)) is None:
+                return None
+            fixed, derivatives = solved
+            found = replace(found, fixed=fixed, fixed_derivatives=np.array([derivatives[a] for a in found.parameters]))
         return self._on_logit_scale(model, diagonal, found) if NUISANCE in found.parameters else found
+
+    def _of_cell_means(self, model: Covariance, diagonal: Diagonal) -> Information:
+        if isinstance(self.plan, Layout):
+            return exact_information(self.plan, model, diagonal)
+        if isinstance(self.plan, Network):
+            return network_information(self.plan, model, diagonal)
+        return approximate_information(self.plan, model, diagonal)
 
     def _on_logit_scale(self, model: Covariance, diagonal: Diagonal, found: Information) -> Information:
         """Allow for one variance flattening the response as it grows, which shrinks every term in proportion."""
@@ -85,23 +118,37 @@ class Engine:
 
 
 def prepare(records: Cells, model: Covariance, outcome: Outcome, effort: Effort, *, approximate: bool = True) -> Engine:
-    """Use exact algebra where it fits the effort, else Vecchia's approximation, else a subset."""
+    """Use exact algebra where it fits the effort, else a grid's or Vecchia's approximation, else a subset."""
     noisy = outcome.family != "gaussian" or bool(model.residual)
     geometric = approximate and not model.has(Areal) and any(term.decays or term.kernel(RandomWalk) for term in model)
     hopeless = _too_many_levels(records, model, effort)
     cells = thinned(records, model, 40 * effort.dense) if hopeless and not geometric else records
     bound, cells = len(cells) < len(records), cells.collapse(model)
     split = None if hopeless and not bound else best_split(cells, model, effort, noisy=noisy)
+    if split is None and geometric and (network := as_network(cells, model)):
+        return Engine(cells, outcome, network, "approximate")
     if split is None and geometric and len(cells) > effort.head and (where := positions(cells, model)) is not None:
         return Engine(cells, outcome, condition(cells, model, where, effort), "approximate")
     while split is None:
-        most = max(min(len(cells) // 3, 40 * effort.dense), effort.dense)
+        most = max(min(len(cells) // 3, 40 * effort.dense), effort.subset)
         bound, cells = bound or most < len(cells), replace(thinned(cells, model, most), stands_for=1.0)
         split = best_split(cells, model, effort, noisy=noisy)
     layout = arrange(cells, model, split, effort)
     if bound:
         return Engine(cells, outcome, layout, "upper_bound")
     return Engine(cells, outcome, layout, "sampled" if layout.share < 1 else "exact")
+
+
+def for_effects(engine: Engine, records: Cells, model: Covariance, effort: Effort, *, on_whole: bool = True) -> Engine:
+    """Return an engine that answers for the fixed effects: on the whole design if it can, and else on a subset."""
+    if engine.method in ("exact", "sampled"):
+        return engine
+    noisy = engine.outcome.family != "gaussian" or model.residual
+    if on_whole and noisy and (whole := whole_design(records, model)):
+        return replace(engine, whole=whole)
+    if engine.method == "upper_bound":
+        return engine
+    return prepare(records, model, engine.outcome, effort, approximate=False)
 
 
 def _too_many_levels(records: Cells, model: Covariance, effort: Effort) -> bool:

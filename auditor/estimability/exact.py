@@ -94,12 +94,13 @@ def _lower_inverse(lower: Floats) -> Floats:
     return result
 
 
-def gather(batch: Batch, blocks: Floats, size: int) -> Floats:
-    """Add up each block's weighted share of a matrix over the columns of [Z X]."""
-    if batch.columns.shape[1] == size and (batch.columns == np.arange(size)).all():
-        return np.tensordot(batch.weight, blocks, 1)
+def gather(batch: Batch, left: Floats, right: Floats, size: int) -> Floats:
+    """Add up each block's weighted share of left′right, a matrix over the columns of [Z X]."""
+    weighted = left * batch.weight[:, None, None]
+    if batch.has_every_column(size):
+        return np.asarray(weighted.reshape(-1, size).T @ right.reshape(-1, size))
     index = batch.columns[:, :, None] * size + batch.columns[:, None, :]
-    sums = np.bincount(index.ravel(), (blocks * batch.weight[:, None, None]).ravel(), size * size)
+    sums = np.bincount(index.ravel(), (weighted.mT @ right).ravel(), size * size)
     return np.asarray(sums, dtype=float).reshape(size, size)
 
 
@@ -144,7 +145,7 @@ def exact_information(layout: Layout, model: Covariance, diagonal: Diagonal) -> 
         d, derivatives = block_matrices(layout.cells, batch.pairs, local, diagonal)
         precision = inverse(d)
         u = precision @ batch.w
-        g += gather(batch, batch.w.mT @ u, size)
+        g += gather(batch, batch.w, u, size)
         solved_blocks.append((batch, precision, u, derivatives if len(derivatives) <= _MOST_KEPT else None))
     of_blocks, n = list(derivatives), len(derivatives)
 
@@ -162,9 +163,12 @@ def exact_information(layout: Layout, model: Covariance, diagonal: Diagonal) -> 
         weight = batch.weight[:, None, None]
         a = np.stack([_solve(precision, one, is_diagonal=diagonal.holds(name)) for name, one in derivatives.items()])
         moved = np.stack([one @ u for one in derivatives.values()])
-        s += np.stack([gather(batch, u.mT @ one, size) for one in moved])
-        own_m = m[batch.columns[:, :, None], batch.columns[:, None, :]] * weight
-        matrix[:n, :n] += _traces(a * weight, a.mT) - 2 * _traces(moved @ own_m, precision @ moved)
+        s += np.stack([gather(batch, u, one, size) for one in moved])
+        if batch.has_every_column(size):
+            through_m = (moved.reshape(-1, size) @ m).reshape(moved.shape)
+        else:
+            through_m = moved @ m[batch.columns[:, :, None], batch.columns[:, None, :]]
+        matrix[:n, :n] += _traces(a * weight, a.mT) - 2 * _traces(through_m * weight, precision @ moved)
     if n:
         ms = m @ s
         matrix[:n, :n] += _traces(ms, ms.mT)

@@ -38,6 +38,8 @@ class Effort:
     head, per_doubling, neighbours
         The dense start of Vecchia's approximation, its sample from each doubling of the
         order, and the earlier points on which each of those is conditioned.
+    subset
+        The cells that are kept where nothing else brings a design within the effort.
     """
 
     dense: int
@@ -45,11 +47,12 @@ class Effort:
     head: int
     per_doubling: int
     neighbours: int
+    subset: int
 
 
-DECLARED = Effort(dense=2000, work=1e9, head=1000, per_doubling=500, neighbours=30)
-THOROUGH = Effort(dense=800, work=1e6, head=500, per_doubling=400, neighbours=30)
-QUICK = Effort(dense=260, work=6e4, head=150, per_doubling=80, neighbours=20)
+DECLARED = Effort(dense=2000, work=1e9, head=1000, per_doubling=500, neighbours=30, subset=2000)
+THOROUGH = Effort(dense=800, work=1e6, head=500, per_doubling=400, neighbours=30, subset=500)
+QUICK = Effort(dense=260, work=6e4, head=150, per_doubling=80, neighbours=20, subset=260)
 # However small the budget, a sample of blocks keeps at least this many.
 FEWEST_BLOCKS = 4
 
@@ -65,6 +68,10 @@ class Batch:
     weight: Floats
     w: Floats
     columns: Ints
+
+    def has_every_column(self, size: int) -> bool:
+        """Say whether each block holds all of [Z X], in order."""
+        return self.columns.shape[1] == size and bool((self.columns == np.arange(size)).all())
 
 
 @dataclass(frozen=True, eq=False)

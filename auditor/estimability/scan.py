@@ -21,6 +21,8 @@ SCAN_POINTS = 10
 LARGEST_SE = 99.0
 # No finer search brings a standard error from here down to a weak verdict.
 HOPELESS_SE = 5.0
+# In a large design, no better case is looked for than one that is already this precise.
+AMPLE_SE = 0.15
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def best_case(engine: Engine, model: Covariance) -> tuple[Covariance, Errors]:
     """
     best = model.assume(engine.cells.points)
     errors = errors_at(engine, best)
-    if errors.singular:
+    if errors.singular or (engine.method != "exact" and errors.worst <= AMPLE_SE):
         return best, errors
     for label, name, decays in _scanned(engine, model):
         best, errors = _scan_one_decay(engine, best, errors, label, name, decays)

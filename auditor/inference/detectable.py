@@ -31,7 +31,7 @@ def with_detectable(
     if analysis.family != "gaussian":
         # The standard error of a binary or count outcome moves with the effect, which only a contrast declares.
         return effects
-    if engine is None or not model.terms or free_decays(model) or engine.method == "upper_bound":
+    if engine is None or not model.terms or free_decays(model) or engine.effects_on_subset:
         return effects
     sd = math.sqrt(sum(engine.variances(answers.model).values())) if assumed else 1.0
     found, questions = [], answers.questions

@@ -117,11 +117,11 @@ class EffectForecast:
         information = engine.information(model) if engine else None
         self.fixed = None
         if engine and information:
-            observations = engine.cells.observations(as_trials=engine.outcome.family == "binary")
-            self.fixed = FixedEffects(information, observations - len(engine.layout.fixed))
+            observations = engine.effect_cells.observations(as_trials=engine.outcome.family == "binary")
+            self.fixed = FixedEffects(information, observations - len(information.fixed))
 
     def _for_engine(self, weights: Floats) -> Floats | None:
-        return self.engine.layout.restricted(weights) if self.engine and self.fixed and len(weights) else None
+        return self.engine.restricted(weights) if self.engine and self.fixed and len(weights) else None
 
     def _standard_error(self, weights: Floats) -> float | None:
         own = self._for_engine(weights)

@@ -9,15 +9,16 @@ import numpy as np
 from auditor.arrays import Floats, combine, determines, representatives
 from auditor.design import Design
 from auditor.estimability.cells import Cells
-from auditor.estimability.engine import Engine, prepare
+from auditor.estimability.engine import Engine, Method, prepare
 from auditor.estimability.families import Outcome
 from auditor.estimability.layout import DECLARED, QUICK, THOROUGH
 from auditor.estimability.records import Records
 from auditor.estimability.subsets import thinned
+from auditor.estimability.whole_design import WholeDesign, variance_of_sums, whole_design
 from auditor.inference.misfit import Misfit, fit_to_truth
 from auditor.inference.wrong_model import closest_divergence, coverage
 from auditor.model.covariance import Covariance
-from auditor.model.points import Points
+from auditor.model.points import Pairs, Points
 from auditor.model.presets import preset
 from auditor.wording import rounded
 
@@ -39,25 +40,52 @@ class Cost:
     effective_rows: float
 
 
+def _cost(effect: str, ratio: float, rows: float) -> Cost:
+    return Cost(effect, rounded(ratio, 4), round(coverage(ratio), 4), rounded(rows * ratio**2, 3))
+
+
 def _costs(misfit: Misfit | None, targets: Mapping[str, Floats]) -> tuple[Cost, ...]:
     if misfit is None:
         return ()
-    rows, costs = misfit.engine.cells.observations(as_trials=False), []
-    for name, weights in targets.items():
-        if (ratio := misfit.ratio(weights)) is not None:
-            costs.append(Cost(name, rounded(ratio, 4), round(coverage(ratio), 4), rounded(rows * ratio**2, 3)))
-    return tuple(costs)
+    rows = misfit.engine.cells.observations(as_trials=False)
+    ratios = {name: misfit.ratio(weights) for name, weights in targets.items()}
+    return tuple(_cost(name, ratio, rows) for name, ratio in ratios.items() if ratio is not None)
 
 
-def independence_costs(engine: Engine, truth: Covariance, targets: Mapping[str, Floats]) -> tuple[Cost, ...]:
-    """Return the cost of fitting independent rows, with their variance or any overdispersion estimated."""
-    if engine.cells.rows.sum() <= len(engine.layout.fixed):
-        return ()
+def independence_costs(
+    engine: Engine, truth: Covariance, targets: Mapping[str, Floats]
+) -> tuple[tuple[Cost, ...], Method]:
+    """Return the cost of fitting independent rows, with any overdispersion estimated, and how it was worked out."""
+    cells = engine.effect_cells
+    if cells.rows.sum() <= cells.basis.shape[1]:
+        return (), engine.method
+    whole = engine.whole
+    if whole is None and engine.method == "exact" and any(term.by is None for term in truth.dependence):
+        whole = whole_design(cells, truth)
+    if whole and not np.ptp(cells.size):
+        return _least_squares_costs(engine, whole, truth, targets), "exact"
     working = Covariance((preset("residual", variance=sum(engine.variances(truth).values())),))
-    return _costs(
-        fit_to_truth(engine.cells, engine.outcome, working, truth, DECLARED if engine.method == "exact" else THOROUGH),
-        targets,
-    )
+    misfit = fit_to_truth(cells, engine.outcome, working, truth, DECLARED if engine.method == "exact" else THOROUGH)
+    on_subset = engine.effects_on_subset or bool(misfit and misfit.engine.method == "upper_bound")
+    return _costs(misfit, targets), "upper_bound" if on_subset else engine.method
+
+
+def _least_squares_costs(
+    engine: Engine, whole: WholeDesign, truth: Covariance, targets: Mapping[str, Floats]
+) -> tuple[Cost, ...]:
+    """Set s²(X′X)⁻¹ against the sandwich (X′X)⁻¹X′VX(X′X)⁻¹, where E[s²] = tr((I − H)V) / (n − p)."""
+    cells, diagonal, x = whole.cells, engine.diagonal(truth), whole.cells.x
+    sums, rows = x * cells.rows[:, None], float(cells.rows.sum())
+    bread, meat = np.linalg.inv(x.T @ sums), variance_of_sums(whole, truth, diagonal, sums)
+    each = truth.evaluate(Pairs(cells.points, np.arange(len(cells))[:, None]))[0].ravel()
+    total = cells.rows @ (each + diagonal.noise.variance / cells.size)
+    scatter = max((total - np.trace(bread @ meat)) / (rows - len(bread)), 0.0)
+    costs = []
+    for name, weights in targets.items():
+        solved = weights @ bread
+        reported, true = scatter * np.trace(solved @ weights.T), np.trace(solved @ meat @ solved.T)
+        costs.append(_cost(name, math.sqrt(reported / max(true, 1e-12 * reported, 1e-300)), rows))
+    return tuple(costs)
 
 
 def _visits(records: Records) -> Cells:
@@ -102,7 +130,7 @@ def confounding_cost(design: Design, points: Points) -> Cost | None:
     decay = 1 / (CONFOUNDING_RANGE * points.scales["space"].long)
     truth = Covariance((preset("spatial", decay=decay), preset("residual"))).assume(points)
     cells = thinned(_plain_cells(points.take(representatives(site)), x), truth, THOROUGH.dense)
-    costs = independence_costs(prepare(cells, truth, Outcome(), THOROUGH), truth, {"trend": np.array([[0.0, 1.0]])})
+    costs = independence_costs(prepare(cells, truth, Outcome(), THOROUGH), truth, {"trend": np.array([[0.0, 1.0]])})[0]
     return costs[0] if costs else None
 
 

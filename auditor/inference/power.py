@@ -8,7 +8,7 @@ import numpy as np
 
 from auditor.arrays import Floats, independent_columns
 from auditor.estimability.cells import Cells
-from auditor.estimability.engine import prepare
+from auditor.estimability.engine import Engine, for_effects, prepare
 from auditor.estimability.families import Outcome
 from auditor.estimability.layout import DECLARED
 from auditor.inference.alternatives import Alternative
@@ -89,30 +89,40 @@ class Trial:
     questions: Questions
     outcome: Outcome
 
+    def _engine(self, cells: Cells, model: Covariance) -> Engine:
+        return for_effects(prepare(cells, model, self.outcome, DECLARED), cells, model, DECLARED)
+
     def tested(self, alternative: Alternative, model: Covariance) -> Tested | None:
-        """Return a contrast's test, or None where it has none or the cells are too many for exact algebra."""
+        """Return a contrast's test, or None where it has none or the cells are too many."""
         asked = alternative.asked
         if self.questions is not alternative.questions:
             asked = self.questions.ask(asked.contrast)
         if not asked.estimable or not asked.weights.any() or len(asked.weights) != len(alternative.asked.weights):
             return None
         chosen, weights = independent_columns(asked.weights.T), self.questions.matrix.in_basis(asked.weights)
-        engine = prepare(self.cells, model, self.outcome, DECLARED, approximate=False)
+        engine = self._engine(self.cells, model)
         forecast = EffectForecast(self.questions, engine, model)
         freedom = forecast.freedom(weights[chosen])
-        if freedom is None or engine.method == "upper_bound":
+        if freedom is None or engine.effects_on_subset:
             return None
         if self.outcome.family != "gaussian":
-            weighted = at_own_means(engine, model, alternative.shift(engine.cells))
-            engine = prepare(weighted, model, self.outcome, DECLARED, approximate=False)
+            weighted = at_own_means(engine, model, alternative.shift(engine.effect_cells))
+            engine = self._engine(weighted, model)
             forecast = EffectForecast(self.questions, engine, model)
-        own, fixed = engine.layout.restricted(weights), forecast.fixed
+        own, fixed = engine.restricted(weights), forecast.fixed
         if own is None or fixed is None:
             return None
         departures, covariance = alternative.departures()[chosen], own[chosen] @ fixed.covariance @ own[chosen].T
         distance = math.sqrt(departures @ np.linalg.solve(covariance, departures))
         shares = _shares(fixed, own)
-        return Tested(fixed.standard_error(own), freedom, distance, len(chosen), shares, engine.layout.work)
+        return Tested(
+            fixed.standard_error(own),
+            freedom,
+            distance,
+            len(chosen),
+            shares,
+            math.inf if engine.whole else engine.layout.work,
+        )
 
 
 def _shares(fixed: FixedEffects, weights: Floats) -> dict[str, float]:

@@ -19,15 +19,15 @@ def latent_variance(engine: Engine, model: Covariance) -> float:
 
 def at_own_means(engine: Engine, model: Covariance, shift: Floats) -> Cells:
     """Return the cells with sizes that give each the information of a mean some ``shift`` from the assumed one."""
-    shift = shift.clip(-12, 12).round(3 if len(engine.cells) < 1000 else 2)
+    shift = shift.clip(-12, 12).round(3 if len(engine.effect_cells) < 1000 else 2)
     sizes = (
         _count_sizes(engine, model, shift) if engine.outcome.family == "count" else _binary_sizes(engine, model, shift)
     )
-    return replace(engine.cells, size=sizes * _loss_to_sparse_units(engine, model, shift, sizes))
+    return replace(engine.effect_cells, size=sizes * _loss_to_sparse_units(engine, model, shift, sizes))
 
 
 def _count_sizes(engine: Engine, model: Covariance, shift: Floats) -> Floats:
-    means = engine.outcome.mean * engine.cells.size * np.exp(shift)
+    means = engine.outcome.mean * engine.effect_cells.size * np.exp(shift)
     if k := latent_variance(engine, model) - latent_variance(engine, model.dependence):
         # Overdispersion caps what a large count can tell, so a mean that varies tells less than a steady one.
         distinct, which = np.unique(np.log(means).round(3), return_inverse=True)
@@ -41,7 +41,7 @@ def _binary_sizes(engine: Engine, model: Covariance, shift: Floats) -> Floats:
     distinct, which = np.unique(shift, return_inverse=True)
     risks = np.array([marginal_risk(logit_intercept(outcome.mean, latent) + one, latent) for one in distinct])
     noises = np.array([noise(Outcome("binary", risk), latent).variance for risk in risks.clip(1e-6, 1 - 1e-6)])
-    return np.asarray(engine.cells.size * noise(outcome, latent).variance / noises[which])
+    return np.asarray(engine.effect_cells.size * noise(outcome, latent).variance / noises[which])
 
 
 def _loss_to_sparse_units(engine: Engine, model: Covariance, shift: Floats, sizes: Floats) -> Floats | float:
@@ -50,7 +50,7 @@ def _loss_to_sparse_units(engine: Engine, model: Covariance, shift: Floats, size
     A unit with weight w and variance v tells 1/(v + 1/w) about a contrast between units. One with few events loses
     more than one with many gains, so the mean of that over the random effects is less than its value at the mean w.
     """
-    cells, outcome, arm = engine.cells, engine.outcome, combine(shift)
+    cells, outcome, arm = engine.effect_cells, engine.outcome, combine(shift)
     groups = {term.label: combine(cells.points.groups(term.by)) for term in model if term.is_intercept}
     between = [label for label, codes in groups.items() if determines(codes, arm)]
     if not between:

@@ -279,22 +279,26 @@ class Term:
                 message = error.for_command
                 raise ModelError(message if message[0].isupper() else f"The term {self.label} {message}.") from error
 
+    def factor(self, kernel: Kernel, pairs: Pairs) -> Matrices:
+        """Return one of its kernels at its values, with the derivatives under the names of its own parameters."""
+        matrix, own = kernel.evaluate(pairs, self.values_of(kernel))
+        return matrix, {Parameter(kernel.prefix + one.name, one.kind, self.label): d for one, d in own.items()}
+
     def evaluate(self, pairs: Pairs) -> Matrices:
         """Return its covariance and the derivatives, by the product rule."""
         kernels = (self.scale, *self.kernels)
-        factors = [kernel.evaluate(pairs, self.values_of(kernel)) for kernel in kernels]
+        factors = [self.factor(kernel, pairs) for kernel in kernels]
         matrices = [matrix for matrix, _ in factors]
         if self.by is not None and not (together := pairs.same(self.by)).all():
             matrices.append(together)
         total = np.broadcast_to(_product(matrices), pairs.shape)
         derivatives: dict[Parameter, Floats] = {}
-        for i, (kernel, (matrix, own)) in enumerate(zip(kernels, factors, strict=True)):
+        for i, (matrix, own) in enumerate(factors):
             # The derivative of a factor with respect to its own log is the factor.
             needs_others = any(derivative is not matrix for derivative in own.values())
             others = _product(matrices[:i] + matrices[i + 1 :]) if needs_others else 1.0
             for parameter, derivative in own.items():
-                named = Parameter(kernel.prefix + parameter.name, parameter.kind, self.label)
-                derivatives[named] = (
+                derivatives[parameter] = (
                     total if derivative is matrix else np.broadcast_to(derivative * others, pairs.shape)
                 )
         return total, derivatives

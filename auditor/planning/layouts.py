@@ -62,7 +62,7 @@ def averaged_over_layouts(audit: Audit, audited: AuditedDesign) -> Audit:
     forecasters = [audited.forecaster, *(forecaster_of_plan(audited, plan, layout) for layout in layouts[1:])]
     errors = [forecaster.evaluate(model, DECLARED).errors for forecaster in forecasters]
     answers = [
-        EffectForecast(Questions(one.records.design, one.records.mean), one.engine(model, DECLARED), model)
+        EffectForecast(Questions(one.records.design, one.records.mean), one.effects_engine(model, DECLARED), model)
         for one in forecasters
     ]
     mean_errors = {name: float(np.mean([one.se.get(name, np.inf) for one in errors])) for name in errors[0].se}

@@ -104,7 +104,7 @@ class _Calculator:
         """Return one contrast with its power, and the size that it needs."""
         if not contrast.estimable:
             return contrast
-        engine = self.audited.forecaster.engine(self.model, DECLARED, approximate=False)
+        engine = self.audited.forecaster.effects_engine(self.model, DECLARED)
         latent = latent_variance(engine, self.model)
         alternative = read_alternative(self.audited.questions, number, self.analysis, latent)
         margin = None if self.analysis.margin is None else alternative.margin
@@ -168,7 +168,7 @@ class _Calculator:
             trials = [replace(trials[0], cells=forecaster_for(measured, points, audited.model.mean).records.all)]
         model = model.assume(points)
         if self.analysis.risks:
-            engine = forecaster_for(measured, points, audited.model.mean).engine(model, DECLARED, approximate=False)
+            engine = forecaster_for(measured, points, audited.model.mean).effects_engine(model, DECLARED)
             alternative = read_alternative(audited.questions, 0, self.analysis, latent_variance(engine, model))
         tested = tested_on(trials, alternative, model)
         return round(tested.power(self.test), 4) if tested else None

@@ -58,7 +58,7 @@ class Scorer:
         cells, matrix = self.enlarger.cells(additions)
         engine, target = prepare(cells, self.scenarios[0], self.forecaster.outcome, QUICK), self._target(matrix)
         if target is not None:
-            target = engine.layout.restricted(target)
+            target = engine.restricted(target)
         if target is None and self.aim != "covariance":
             return np.inf
         found = [(model, engine.information(model)) for model in self.scenarios]

@@ -66,6 +66,8 @@ class Assessment:
     ignored
         The cost of fitting independent rows when this model is true; on a subset of the rows
         where ``ignored_method`` is ``upper_bound``.
+    effects_on_subset
+        Whether the standard errors of the fixed effects are those of a subset, and so too large.
     """
 
     text: str
@@ -86,6 +88,7 @@ class Assessment:
     ignored: tuple[Cost, ...]
     ignored_method: Method
     only_variances_imprecise: bool = False
+    effects_on_subset: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,7 @@ def effect_forecast(
         return EffectForecast(questions, None, model)
     effort = DECLARED if declared else THOROUGH
     valued = forecaster.evaluate(model, effort).model if model.terms else model
-    return EffectForecast(questions, forecaster.engine(model, effort, approximate=False), valued)
+    return EffectForecast(questions, forecaster.effects_engine(model, effort), valued)
 
 
 def _parameters(errors: Errors) -> Iterator[Parameter]:
@@ -137,9 +140,9 @@ def assess(
     judged = forecaster.evaluate(model, DECLARED if declared else THOROUGH)
     outcome, engine = forecaster.outcome, effects.engine
     assert engine is not None
-    ignored = tuple[Cost, ...]()
+    ignored, ignored_method = tuple[Cost, ...](), engine.method
     if model.dependence.terms and effects.fixed:
-        ignored = independence_costs(engine, judged.model, effects.questions.targets())
+        ignored, ignored_method = independence_costs(engine, judged.model, effects.questions.targets())
     assumptions = [f"{sentence(term.title)}: {value_words(measured, term)}." for term in judged.model]
     if measured.study.analysis.is_negative_binomial and (residual := judged.model.residual):
         assumptions[-1] = f"Overdispersion: k = {number(residual.values['variance'])}."
@@ -163,7 +166,8 @@ def assess(
         accuracy=METHODS[judged.method] + approximation,
         precision=precision,
         ignored=ignored,
-        ignored_method=engine.method,
+        ignored_method=ignored_method,
+        effects_on_subset=engine.effects_on_subset,
         **_from_errors(measured, model, judged.errors, precision),
     )
 

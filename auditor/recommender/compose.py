@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from auditor.analyzers.features import Measurements
 from auditor.design import Design
 from auditor.estimability.forecaster import Forecaster
+from auditor.estimability.records import DRAWN_RECORDS
 from auditor.estimability.verdict import WEAK_SE, Verdict
 from auditor.model.covariance import Covariance
 from auditor.model.kernels.variances import Slopes
@@ -167,8 +168,10 @@ class Composer:
         tried = set()
         while str(model) not in tried:
             tried.add(str(model))
-            culprit = self._trouble(model, simplifier)
-            if culprit is None and self.fitter_of(model, None) is None:
+            unfit = self.fitter_of(model, None) is None
+            # In a large design, a model that no package can fit is not worth the time of a forecast.
+            culprit = None if unfit and len(self.measured.design) > DRAWN_RECORDS else self._trouble(model, simplifier)
+            if culprit is None and unfit:
                 culprit = self._most_complex(model, simplifier)
             if culprit:
                 model = simplifier.simpler(model, culprit)[0]
@@ -189,7 +192,7 @@ class Composer:
                 break
             tried.add(str(model))
             changes.append(change)
-            if not self._trouble(model, simplifier) and self.fitter_of(model, package):
+            if self.fitter_of(model, package) and not self._trouble(model, simplifier):
                 found.append((model, self._step(model, f"Drops {listed(dict.fromkeys(changes))}.")))
                 changes = []
         last = found[-1][0] if found else first
@@ -201,8 +204,8 @@ class Composer:
             found.append((plainer, self._step(plainer, "Drops the correlation of the random intercept and slope.")))
         return found
 
-    def recommend(self, start: Covariance, dropped: list[str]) -> Recommendation:
-        """Return the advice around the starting model."""
+    def recommend(self, start: Covariance, dropped: list[str], fallbacks: list[Step]) -> Recommendation:
+        """Return the advice around the starting model, which has some fallbacks."""
         needed = [term for term in start if self.simplifier.is_needed(term)]
         chief = [*needed[-1:], *filter(None, [self._most_complex(start, self.simplifier)])] or start.terms[:1]
         reasons = {ruling.term.label: ruling.reason for ruling in self.rulings}
@@ -213,7 +216,7 @@ class Composer:
             self._step(start, None),
             reason,
             tuple(dropped),
-            tuple(step for _, step in self.fallbacks(start)),
+            tuple(fallbacks),
             random_effects_formula(self.measured, self.rulings),
             groupings(self.measured, self.needs.mean, start),
         )

@@ -110,7 +110,7 @@ class FalsePositives:
         """Return a model with a term added at a share of its residual variance or, lacking that, of its total."""
         needs, forecaster, need = self.choice.needs, self.choice.forecaster, omission.need
         assert forecaster is not None
-        engine = forecaster.engine(self.valued, THOROUGH, approximate=False)
+        engine = forecaster.engine(self.valued, THOROUGH)
         variances, residual = engine.variances(model), model.residual
         if residual and forecaster.outcome.family == "gaussian":
             variances = {one: part for one, part in variances.items() if one.term == residual.label}
@@ -159,7 +159,7 @@ class FalsePositives:
         """Return the degrees of freedom that a test would have under the true model."""
         forecaster = self.choice.forecaster
         assert forecaster is not None
-        engine = forecaster.engine(scenario.truth, THOROUGH, approximate=False)
+        engine = forecaster.effects_engine(scenario.truth, THOROUGH)
         return EffectForecast(self.choice.questions, engine, scenario.truth).freedom(self.weights[name])
 
 

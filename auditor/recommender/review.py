@@ -35,7 +35,7 @@ _QUESTIONS = {
     Code.MODEL_NOT_ESTIMABLE: (
         "What are the estimates of the covariance parameters, with intervals? Was any at a boundary?"
     ),
-    Code.MODEL_OMITS_DEPENDENCE: "How do the standard errors and degrees of freedom change with the term that is asked for?",
+    Code.MODEL_OMITS_DEPENDENCE: "How do the standard errors and degrees of freedom change with that term?",
     Code.ALIASED_EFFECTS: "Some fixed effects are aliased. Which columns did the software drop?",
     Code.SITE_TIME_CONFOUNDED: (
         "Different sites were seen in different periods. How was a change over time told from a difference "

@@ -152,8 +152,8 @@ def test_sampled_units_and_subsets_are_labelled_and_honest():
     )
     made = forecaster(frame, subject="id", time="t", group="g")
     serial = parse_terms("ou + residual").assume(made.points)
-    assert made.evaluate(serial, Effort(260, 2e4, 150, 80, 20)).method == "sampled"
-    assert made.evaluate(serial, Effort(260, 2e4, 150, 80, 20)).errors.worst == pytest.approx(
+    assert made.evaluate(serial, Effort(260, 2e4, 150, 80, 20, 260)).method == "sampled"
+    assert made.evaluate(serial, Effort(260, 2e4, 150, 80, 20, 260)).errors.worst == pytest.approx(
         made.evaluate(serial, DECLARED).errors.worst, rel=0.1
     )
     crossed = parse_terms('subject + group("g") + residual').assume(made.points)

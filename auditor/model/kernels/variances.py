@@ -139,7 +139,9 @@ class Slopes(ScaleKernel):
 
     def entries(self, points: Points) -> dict[Parameter, tuple[int, int]]:
         """Return each parameter's place in G."""
-        size = self.size(points)
+        return self._entries(self.size(points))
+
+    def _entries(self, size: int) -> dict[Parameter, tuple[int, int]]:
         slopes = size - self.intercept
         names = ["slope_variance"] if slopes == 1 else [f"slope_variance_{j + 1}" for j in range(slopes)]
         if self.intercept:
@@ -156,19 +158,24 @@ class Slopes(ScaleKernel):
         sd = np.sqrt(np.append(values["variance"], variances) if self.intercept else variances)
         return np.asarray(np.outer(sd, sd) * np.where(np.eye(size), 1.0, values.get("correlation", 0.0)))
 
-    def evaluate(self, pairs: Pairs, values: Values) -> Matrices:
-        z = self.covariates(pairs.points)[pairs.index]
-        g = self._g(z.shape[-1], values)
-        gz, derivatives = z @ g, dict[Parameter, Floats]()
-        for parameter, (i, j) in self.entries(pairs.points).items():
+    def coefficient_matrices(self, size: int, values: Values) -> Matrices:
+        """Return G for some number of coefficients, and its derivatives."""
+        g, derivatives = self._g(size, values), dict[Parameter, Floats]()
+        for parameter, (i, j) in self._entries(size).items():
+            half = np.zeros_like(g)
             if i == j:
                 # The log of a variance scales one row and one column of G.
-                half = z[:, :, None, i] * gz[:, None, :, i] / 2
+                half[i] = g[i] / 2
             else:
                 full = g[i, i] * g[j, j]
-                half = z[:, :, None, i] * z[:, None, :, j] * (full - g[i, j] ** 2) / np.sqrt(full)
-            derivatives[parameter] = half + half.mT
-        return gz @ z.mT, derivatives
+                half[i, j] = (full - g[i, j] ** 2) / np.sqrt(full)
+            derivatives[parameter] = half + half.T
+        return g, derivatives
+
+    def evaluate(self, pairs: Pairs, values: Values) -> Matrices:
+        z = self.covariates(pairs.points)[pairs.index]
+        g, derivatives = self.coefficient_matrices(z.shape[-1], values)
+        return z @ g @ z.mT, {parameter: z @ one @ z.mT for parameter, one in derivatives.items()}
 
     def _some_covariates(self, points: Points) -> Floats:
         whole = points.whole
