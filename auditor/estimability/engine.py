@@ -21,6 +21,8 @@ from auditor.model.kernels.spatial import Areal
 from auditor.model.points import Pairs
 
 Method = Literal["exact", "sampled", "approximate", "upper_bound"]
+# A subset starts with this many cells for each level that it may have.
+_CELLS_PER_LEVEL = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,18 +123,18 @@ def prepare(records: Cells, model: Covariance, outcome: Outcome, effort: Effort,
     """Use exact algebra where it fits the effort, else a grid's or Vecchia's approximation, else a subset."""
     noisy = outcome.family != "gaussian" or bool(model.residual)
     geometric = approximate and not model.has(Areal) and any(term.decays or term.kernel(RandomWalk) for term in model)
-    hopeless = _too_many_levels(records, model, effort)
-    cells = thinned(records, model, 40 * effort.dense) if hopeless and not geometric else records
+    hopeless, on_subset = _too_many_levels(records, model, effort), replace(effort, dense=effort.subset)
+    cells = thinned(records, model, _CELLS_PER_LEVEL * effort.subset) if hopeless and not geometric else records
     bound, cells = len(cells) < len(records), cells.collapse(model)
-    split = None if hopeless and not bound else best_split(cells, model, effort, noisy=noisy)
+    split = None if hopeless and not bound else best_split(cells, model, on_subset if bound else effort, noisy=noisy)
     if split is None and geometric and (network := as_network(cells, model)):
         return Engine(cells, outcome, network, "approximate")
     if split is None and geometric and len(cells) > effort.head and (where := positions(cells, model)) is not None:
         return Engine(cells, outcome, condition(cells, model, where, effort), "approximate")
     while split is None:
-        most = max(min(len(cells) // 3, 40 * effort.dense), effort.subset)
+        most = max(min(len(cells) // 3, _CELLS_PER_LEVEL * effort.subset), effort.subset)
         bound, cells = bound or most < len(cells), replace(thinned(cells, model, most), stands_for=1.0)
-        split = best_split(cells, model, effort, noisy=noisy)
+        split = best_split(cells, model, on_subset, noisy=noisy)
     layout = arrange(cells, model, split, effort)
     if bound:
         return Engine(cells, outcome, layout, "upper_bound")

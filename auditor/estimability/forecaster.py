@@ -9,8 +9,8 @@ from auditor.estimability.cells import Cells
 from auditor.estimability.engine import Engine, Method, for_effects, prepare
 from auditor.estimability.families import Outcome
 from auditor.estimability.layout import DECLARED, QUICK, THOROUGH, Effort, distinct_to
-from auditor.estimability.records import DRAWN_RECORDS, Records
-from auditor.estimability.scan import Window, best_case, free_decays, improved_case, window
+from auditor.estimability.records import Records
+from auditor.estimability.scan import Window, best_case, free_decays, improved_case, scanned_case, window
 from auditor.estimability.subsets import some_levels
 from auditor.estimability.verdict import ESTIMABLE_SE, WEAK_SE, Errors, Verdict
 from auditor.model.covariance import Covariance
@@ -19,6 +19,7 @@ from auditor.model.kernels.spatial import Areal
 _ENGINES_KEPT = 4
 # Under a mean with more columns than this, a quick forecast takes only some levels of its largest factor.
 _WIDE_MEAN, _LEVELS_DRAWN = 60, 24
+_NARROW_MEAN = 8
 # Past this many records, the fixed effects are solved on the whole design only for the sake of a contrast.
 _MOST_SOLVED_UNASKED = 200_000
 
@@ -57,6 +58,10 @@ class Forecaster:
         few_levels = sum(levels(distinct_to(term, self.records.sample.points)) for term in shared) <= effort.dense
         return not shared or (invertible and few_levels)
 
+    def _is_large(self, model: Covariance, effort: Effort) -> bool:
+        """Say whether the design has very many records, for which no sample of units can stand."""
+        return self.records.is_large and not self._sample_serves(model, effort)
+
     def _kept(self, key: tuple[object, ...], engine: Engine) -> Engine:
         self._engines = dict(list(self._engines.items())[1 - _ENGINES_KEPT :]) | {key: engine}
         return engine
@@ -66,6 +71,10 @@ class Forecaster:
         key = (effort, *(term.specs for term in model))
         if key in self._engines:
             return self._engines[key]
+        if effort == QUICK and self._is_large(model, effort) and len(self.records.mean.kept) <= _NARROW_MEAN:
+            # So many rows lose next to nothing to a few fixed effects, and without those, more of them share a cell.
+            engine = prepare(self.records.without_mean, model, self.outcome, effort)
+            return self._kept(key, replace(engine, method="approximate") if engine.method == "exact" else engine)
         cells = self.cells(model, effort)
         if effort == QUICK and (fewer := _with_fewer_fixed_levels(cells, self.records, model)):
             engine = prepare(fewer, model, self.outcome, effort)
@@ -100,10 +109,10 @@ class Forecaster:
     def _evaluate_quickly(self, model: Covariance) -> Evaluation:
         """Judge a large design by part of it first. What that can estimate, the whole can too."""
         effort = THOROUGH if model.has(Areal) else QUICK
-        if len(self.records.design) > 2 * DRAWN_RECORDS and not self._sample_serves(model, effort):
-            found = _evaluated(prepare(self.records.part, model, self.outcome, effort), model)
-            if found.errors.worst <= ESTIMABLE_SE:
-                return replace(found, method="upper_bound")
+        if self._is_large(model, effort):
+            best, errors = scanned_case(prepare(self.records.part, model, self.outcome, effort), model)
+            if errors.worst <= ESTIMABLE_SE:
+                return Evaluation(best, errors, "upper_bound")
         return _evaluated(self.engine(model, effort), model)
 
     def _evaluate_more_closely(self, model: Covariance, effort: Effort) -> Evaluation:
@@ -118,13 +127,7 @@ class Forecaster:
 
     def windows(self, model: Covariance, units: dict[str, str]) -> list[Window]:
         """Scan each decay of a model's first term, which is a preset; ``units`` names each axis's unit."""
-        term, at = model.terms[0], self.evaluate(model).model
-        if len(self.records.design) > 2 * DRAWN_RECORDS and not self._sample_serves(model, QUICK):
-            # So many rows lose next to nothing to the mean, and without it those at one place make one cell.
-            engine = prepare(self.records.without_mean, model, self.outcome, QUICK)
-            engine = replace(engine, method="approximate") if engine.method == "exact" else engine
-        else:
-            engine = self.engine(model, QUICK)
+        term, at, engine = model.terms[0], self.evaluate(model).model, self.engine(model, QUICK)
         return [
             window(engine, model, at, term, name, units[str(axis)])
             for name, axis in term.decays.items()

@@ -39,7 +39,7 @@ class Effort:
         The dense start of Vecchia's approximation, its sample from each doubling of the
         order, and the earlier points on which each of those is conditioned.
     subset
-        The cells that are kept where nothing else brings a design within the effort.
+        The largest matrix for a subset, which serves where nothing else brings a design within the effort.
     """
 
     dense: int
@@ -51,7 +51,7 @@ class Effort:
 
 
 DECLARED = Effort(dense=2000, work=1e9, head=1000, per_doubling=500, neighbours=30, subset=2000)
-THOROUGH = Effort(dense=800, work=1e6, head=500, per_doubling=400, neighbours=30, subset=500)
+THOROUGH = Effort(dense=800, work=1e6, head=500, per_doubling=400, neighbours=30, subset=400)
 QUICK = Effort(dense=260, work=6e4, head=150, per_doubling=80, neighbours=20, subset=260)
 # However small the budget, a sample of blocks keeps at least this many.
 FEWEST_BLOCKS = 4

@@ -28,6 +28,8 @@ from auditor.model.terms import Term
 MOST_PER_AXIS = 500
 # With fewer cells than this share, too few pairs lie along the axes for empty ones to count as random.
 LEAST_FILL = 0.2
+# Where a visit raises the chance of the next by more than this, sites come and go, and the formula flatters them.
+_MOST_CLUMPING = 0.12
 # Weights the intercepts and slopes so that their directions are the first of the basis.
 _LEADING = 1e6
 
@@ -94,9 +96,18 @@ def as_network(cells: Cells, model: Covariance) -> Network | None:
         return None
     axes = [_Axis(codes, Pairs(points, representatives(codes)[None]), {}, {}) for codes in (site, time)]
     one_each = levels(combine(site, time)) == len(cells)
-    if not one_each or not all(_share_out(term, axes, cells) for term in model.dependence):
+    if not (one_each and _gaps_are_scattered(site, time)) or not all(
+        _share_out(term, axes, cells) for term in model.dependence
+    ):
         return None
     return Network(cells, *axes)
+
+
+def _gaps_are_scattered(site: Ints, time: Ints) -> bool:
+    """Say whether sites return, and are not much likelier to be seen just after a visit than at any time."""
+    seen = np.zeros((levels(site), levels(time)), dtype=bool)
+    seen[site, time] = True
+    return len(site) >= 2 * len(seen) and seen[:, 1:][seen[:, :-1]].mean() - seen.mean() <= _MOST_CLUMPING
 
 
 def _share_out(term: Term, axes: list[_Axis], cells: Cells) -> bool:

@@ -42,6 +42,11 @@ class Records:
         return self.design.unit.size * DRAWN_RECORDS // len(self.design)
 
     @property
+    def is_large(self) -> bool:
+        """Whether a part of the design costs much less than the whole."""
+        return len(self.design) > 2 * DRAWN_RECORDS
+
+    @property
     def is_sampled(self) -> bool:
         """Whether the design is large, and has enough units for a sample to stand for it."""
         return FEWEST_DRAWN <= self._units_drawn < self.design.unit.size

@@ -83,13 +83,18 @@ def best_case(engine: Engine, model: Covariance) -> tuple[Covariance, Errors]:
 
     Each decay is first scanned in turn. That is enough where it finds the model estimable.
     """
+    return improved_case(engine, model, *scanned_case(engine, model))
+
+
+def scanned_case(engine: Engine, model: Covariance) -> tuple[Covariance, Errors]:
+    """Fill in the model's values, scanning each undeclared decay in turn."""
     best = model.assume(engine.cells.points)
     errors = errors_at(engine, best)
     if errors.singular or (engine.method != "exact" and errors.worst <= AMPLE_SE):
         return best, errors
     for label, name, decays in _scanned(engine, model):
         best, errors = _scan_one_decay(engine, best, errors, label, name, decays)
-    return improved_case(engine, model, best, errors)
+    return best, errors
 
 
 def improved_case(engine: Engine, model: Covariance, best: Covariance, errors: Errors) -> tuple[Covariance, Errors]:

@@ -56,7 +56,9 @@ def condition(cells: Cells, model: Covariance, where: Floats, effort: Effort) ->
         end = min(2 * start, n)
         drawn = np.unique(np.linspace(start, end - 1, effort.per_doubling).astype(np.int64))
         # Over half of the cells in the tree come earlier, so this many nearly always hold k that do.
-        near = KDTree(where[:end], balanced_tree=False, compact_nodes=False).query(where[drawn], min(4 * k, end))[1]
+        near = KDTree(where[:end], leafsize=128, balanced_tree=False, compact_nodes=False).query(
+            where[drawn], min(4 * k, end)
+        )[1]
         earliest = np.argsort(near >= drawn[:, None], axis=1, kind="stable")[:, :k]
         near = np.take_along_axis(near, earliest, axis=1)
         usable = (near < drawn[:, None]).all(axis=1)

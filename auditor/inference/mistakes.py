@@ -93,6 +93,8 @@ def _visits(records: Records) -> Cells:
     from scipy.sparse import csr_array
 
     sample = records.sample
+    if records.is_large and not records.is_sampled:
+        sample = replace(records.part, stands_for=records.design.rows / records.part.rows.sum())
     visit = combine(sample.points["unit"], sample.points["order"])
     cells = sample.take(representatives(visit))
     if not determines(visit, sample.pattern):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from auditor.analyzers.features import Measurements
 from auditor.design import Design
 from auditor.estimability.forecaster import Forecaster
-from auditor.estimability.records import DRAWN_RECORDS
 from auditor.estimability.verdict import WEAK_SE, Verdict
 from auditor.model.covariance import Covariance
 from auditor.model.kernels.variances import Slopes
@@ -170,7 +169,11 @@ class Composer:
             tried.add(str(model))
             unfit = self.fitter_of(model, None) is None
             # In a large design, a model that no package can fit is not worth the time of a forecast.
-            culprit = None if unfit and len(self.measured.design) > DRAWN_RECORDS else self._trouble(model, simplifier)
+            culprit = (
+                None
+                if unfit and self.forecaster and self.forecaster.records.is_large
+                else self._trouble(model, simplifier)
+            )
             if culprit is None and unfit:
                 culprit = self._most_complex(model, simplifier)
             if culprit:

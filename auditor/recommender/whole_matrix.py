@@ -40,7 +40,7 @@ def whole_matrix(measured: Measurements, points: Points, valued: Covariance) -> 
     model = model.assume(points)
     if time and time.gaps:
         rows, labels, are = _visits(measured, points, model)
-    elif all(term.is_intercept or not term.reads for term in model):
+    elif len(model.terms) <= _MOST_GROUPED_ROWS and all(term.is_intercept or not term.reads for term in model):
         rows, labels, are = _grouped_rows(measured, points, model)
     else:
         return None
