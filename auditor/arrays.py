@@ -163,17 +163,31 @@ def spread_out(n: int, most: int) -> Ints:
 
 
 def components(n: int, a: Ints, b: Ints) -> Ints:
-    """Label the connected components of ``n`` nodes joined by the edges ``a``–``b``.
+    """Label the connected components of ``n`` nodes joined by the edges ``a``–``b``."""
+    from scipy.sparse import coo_array, csgraph
 
-    Importing SciPy's graph routines would add a tenth to the time of a small report.
+    edges = coo_array((np.ones(len(a), dtype=bool), (a.astype(np.int32), b.astype(np.int32))), shape=(n, n))
+    return np.asarray(csgraph.connected_components(edges, directed=False)[1])
+
+
+def random_pairs(rng: np.random.Generator, n: int | Ints, size: int) -> tuple[Ints, Ints]:
+    """Draw pairs of two different positions among ``n``, which may be given for each pair."""
+    first = rng.integers(n, size=size)
+    return first, (first + rng.integers(1, n, size=size)) % n
+
+
+def some_pairs(n: int, most: int) -> tuple[Ints, Ints]:
+    """Return all pairs among ``n`` or, if there are more than ``most``, a seeded sample.
+
+    Examples
+    --------
+    >>> [x.tolist() for x in some_pairs(3, 10)]
+    [[0, 0, 1], [1, 2, 2]]
     """
-    root = np.arange(n)
-    while (apart := root[a] != root[b]).any():
-        a, b = root[a[apart]], root[b[apart]]
-        np.minimum.at(root, np.maximum(a, b), np.minimum(a, b))
-        while not np.array_equal(higher := root[root], root):
-            root = higher
-    return recode(root)
+    if n * (n - 1) // 2 > most:
+        return random_pairs(generator(), n, most)
+    first, second = np.triu_indices(n, 1)
+    return first, second
 
 
 def triangle_of(matrix: Floats) -> Floats:

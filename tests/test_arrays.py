@@ -1,15 +1,14 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.sparse import coo_array, csgraph
+import pytest
 
-from auditor.arrays import components
+from auditor.arrays import components, generator, random_pairs
 
 
-@given(st.integers(0, 10**6), st.integers(1, 300), st.integers(0, 400))
-def test_components_agree_with_scipy(seed, nodes, edges):
-    a, b = np.random.default_rng(seed).integers(nodes, size=(2, edges))
-    expected = csgraph.connected_components(coo_array((np.ones(edges), (a, b)), shape=(nodes, nodes)), directed=False)[
-        1
-    ]
-    assert components(nodes, a, b).tolist() == expected.tolist()
+def test_components_follow_edges_in_either_direction():
+    assert components(6, np.array([4, 0, 3]), np.array([0, 2, 5])).tolist() == [0, 1, 0, 2, 0, 2]
+
+
+def test_random_pairs_are_even_over_the_pairs_of_different_positions():
+    shares = np.zeros((4, 4))
+    np.add.at(shares, random_pairs(generator(), 4, 120_000), 1 / 120_000)
+    assert shares == pytest.approx((1 - np.eye(4)) / 12, abs=0.003)

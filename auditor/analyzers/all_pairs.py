@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from auditor.analyzers.distribution import ON_EDGE, QUARTILES, Distribution, as_bins, bin_width, summarise, tally, tidy
-from auditor.arrays import Floats, Ints, generator
+from auditor.arrays import Floats, Ints, generator, random_pairs, some_pairs
 from auditor.geometry import Locations
 
 EXACT_LOCATIONS = 20_000
@@ -20,22 +20,12 @@ _BLOCK = 100_000
 _THREADS = min(os.cpu_count() or 1, 8)
 
 
-def sample_pairs(n: int, size: int) -> tuple[Ints, Ints]:
-    """Return all pairs among ``n`` or, if there are more than ``size``, a seeded sample."""
-    if n * (n - 1) // 2 <= size:
-        a, b = np.triu_indices(n, 1)
-        return a, b
-    rng = generator()
-    first = rng.integers(n, size=size)
-    return first, (first + rng.integers(1, n, size=size)) % n
-
-
 def pair_distances(locations: Locations) -> Distribution:
     """Summarise the distances between two or more distinct locations, leaving out infinite ones."""
     n = len(locations)
     total = n * (n - 1) // 2
     if n <= _HELD_LOCATIONS or locations.matrix is not None:
-        distances = locations.distance(*sample_pairs(n, total))
+        distances = locations.distance(*some_pairs(n, total))
         return summarise(*tally(distances[np.isfinite(distances)]))
     shortest, longest = float(locations.nearest_neighbour.min()), _diameter(locations)
     width = bin_width(longest)
@@ -61,7 +51,7 @@ def _exact(locations: Locations, fine: float, size: int, margin: float = 0.005) 
     from scipy.spatial.distance import cdist, pdist
 
     points, n = locations.cartesian, len(locations)
-    pilot = locations.distance(*sample_pairs(n, _PILOT_PAIRS))
+    pilot = locations.distance(*some_pairs(n, _PILOT_PAIRS))
     kept_bins = np.zeros(size + 1, dtype=bool)
     for low, high in np.quantile(pilot, np.clip(QUARTILES[:, None] + [-margin, margin], 0, 1)):
         kept_bins[max(int(low / fine) - 1, 0) : int(high / fine) + 1] = True
@@ -94,9 +84,7 @@ def _sampled(locations: Locations, fine: float, size: int) -> tuple[Ints, Floats
     n, rounds = len(locations), SAMPLED_PAIRS // _BLOCK
 
     def draw(rng: np.random.Generator) -> Floats:
-        a = rng.integers(n, size=_BLOCK)
-        b = rng.integers(n - 1, size=_BLOCK)
-        b += b >= a
+        a, b = random_pairs(rng, n, _BLOCK)
         step = locations.cartesian.take(a, axis=0) - locations.cartesian.take(b, axis=0)
         return locations.from_chord(np.sqrt(np.einsum("ij,ij->i", step, step)))
 

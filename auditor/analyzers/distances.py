@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from auditor.analyzers.all_pairs import pair_distances, sample_pairs
+from auditor.analyzers.all_pairs import pair_distances
 from auditor.analyzers.distribution import Distribution, summarise, tally, tidy
-from auditor.arrays import Mask, spread_out
+from auditor.arrays import Mask, some_pairs, spread_out
 from auditor.design import ROWS_SHOWN, Design, Space
 
 Suspicion = Literal["origin", "swapped", "sign", "rescaled", "remote"]
@@ -114,7 +114,7 @@ def spacing(design: Design, space: Space, *, show_labels: bool) -> Spacing:
 
 
 def _directions(space: Space) -> tuple[Direction, ...]:
-    a, b = sample_pairs(len(space.locations), 200_000)
+    a, b = some_pairs(len(space.locations), 200_000)
     east, north = (space.locations.flat[a] - space.locations.flat[b]).T
     sector = np.rint(np.arctan2(north, east) / (np.pi / 4)).astype(int) % 4
     shares = np.bincount(sector, minlength=4) / len(sector)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from auditor.analyzers.distribution import Distribution, summarise, tally
-from auditor.arrays import Floats, Ints, Mask, distinct_pairs, generator, spread_out, starts
+from auditor.arrays import Floats, Ints, Mask, distinct_pairs, generator, random_pairs, spread_out, starts
 from auditor.design import Clock
 
 EXACT_LAGS = 5_000_000
@@ -107,7 +107,6 @@ def lag_distribution(visits: Visits) -> Distribution | None:
     rng = generator()
     unit = np.repeat(np.arange(len(pairs)), rng.multinomial(SAMPLED_LAGS, pairs / total))
     n, first = visits.per_unit[unit], visits.first[unit]
-    a = rng.integers(n)
-    b = (a + rng.integers(1, n)) % n
+    one, other = random_pairs(rng, n, len(n))
     whole = (total, float(visits.gaps[0][0]), float((time[visits.last] - time[visits.first]).max()))
-    return summarise(*tally(np.abs(time[first + a] - time[first + b])), whole=whole)
+    return summarise(*tally(np.abs(time[first + one] - time[first + other])), whole=whole)

@@ -7,7 +7,7 @@ import numpy as np
 from auditor.analyzers.distribution import tidy
 from auditor.analyzers.gaps import Visits
 from auditor.analyzers.participation import Picture, picture
-from auditor.arrays import Floats, Ints, components, distinct_pairs, generator, levels, recode, spread_out
+from auditor.arrays import Floats, Ints, components, distinct_pairs, levels, recode, some_pairs, spread_out
 from auditor.design import Clock, Space
 from auditor.geometry import UNCONNECTED
 from auditor.wording import number, rounded
@@ -150,12 +150,7 @@ def _usual_nearest(space: Space, of: Ints, among: Ints, *, rank: int) -> float:
 def _classes(cells: Visits, space: Space) -> PairClasses:
     n = len(cells)
     total = n * (n - 1) // 2
-    if total <= _CLASS_PAIRS:
-        a, b = np.triu_indices(n, 1)
-    else:
-        rng = generator()
-        a = rng.integers(n, size=_CLASS_PAIRS // 2)
-        b = (a + rng.integers(1, n, size=len(a))) % n
+    a, b = some_pairs(n, _CLASS_PAIRS)
     distance = space.locations.distance(space.of_site[cells.unit[a]], space.of_site[cells.unit[b]])
     joined = np.isfinite(distance)
     rows, distance_ends = _classed(distance[joined])

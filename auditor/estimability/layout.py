@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from pandas.util import hash_array, hash_pandas_object
 
 from auditor.arrays import (
     Array,
@@ -236,13 +238,11 @@ def _kinds(cells: Cells, model: Covariance, split: Split, order: Ints, first: In
             # The label that defines a block says nothing about its matrix.
             defines_block = term.by is not None and determines(split.block, points[term.by])
             features += [points[index] for index in term.reads if not (defines_block and index == term.by)]
-    mixed = (np.arange(len(order)) - np.repeat(first, sizes)).astype(np.uint64)
-    for feature in features:
-        mixed = (mixed ^ feature[order].astype(float).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
-        mixed *= np.uint64(0xBF58476D1CE4E5B9)
-        mixed ^= mixed >> np.uint64(32)
-    return combine(np.add.reduceat(mixed, first))
+    place_in_block = np.arange(len(order)) - np.repeat(first, sizes)
+    held = pd.DataFrame(dict(enumerate([place_in_block, *(feature[order] for feature in features)])), copy=False)
+    # pandas joins its columns' hashes by sums and products, so they are mixed once more before a block's are added.
+    hashes = hash_array(hash_pandas_object(held, index=False).to_numpy())
+    return combine(np.add.reduceat(hashes, first))
 
 
 def _sample(blocks: Ints, weight: Floats, sizes: Ints, wanted: int) -> tuple[Ints, Floats]:

@@ -69,7 +69,8 @@ class _Fit:
         if part is None:
             raise lacks(term)
         pairs = part.size * (part.size - 1) // 2 if part.correlated else 0
-        p = self._parameters(*["0.1"] * part.size, *["1"] * pairs)
+        start_variances, start_pairs = ["0.1"] * part.size, ["1"] * pairs
+        p = self._parameters(*start_variances, *start_pairs)
         matrix = f"free_matrix({p}, {part.size})" if pairs else f"diag({p}, {part.size})"
         self.estimates += part.estimates(self.job, f"(fit$residual * {matrix.replace('p[', 'fit$p[')})")
         self.lasting.append(f"{matrix} %x% diag({groups})")

@@ -91,12 +91,14 @@ class _Step:
 
     def add_correlated(self, term: Term, *, in_errors: bool, local: bool) -> None:
         """Add a correlated term: in the errors, or as a random effect of each of its distinct values."""
-        kind, effect = (
-            self._by_level(term) if term.heterogeneous or term.by_level else self._by_distance(term, in_errors)
-        )
+        if term.heterogeneous or term.by_level:
+            kind, effect = self._by_level(term)
+        else:
+            kind, effect = self._by_distance(term, in_errors)
         options = f"subject={self.subject(term)} type={kind}"
         if in_errors:
-            self.statements.append(f"repeated {effect + ' ' if effect else ''}/ {options}{' local' if local else ''};")
+            words = ["repeated", effect, "/", options, "local" if local else ""]
+            self.statements.append(" ".join(filter(None, words)) + ";")
         else:
             self.statements.append(f"random {effect} / {options};")
         self.begin_at(*(["1"] if in_errors and not local else ["&v", "1"]))

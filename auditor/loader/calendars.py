@@ -86,7 +86,8 @@ def _split_date(table: Table, names: list[str], study: Study) -> Column:
                 f'Cannot tell what part of a date "{second.name}" is. A split time is --time {_FORMS}, with '
                 "columns so named."
             )
-        frame = pd.DataFrame({"year": year, "month": 3 * part - 2 if quarters else part, "day": day[0] if day else 1})
+        month = 3 * part - 2 if quarters else part
+        frame = pd.DataFrame({"year": year, "month": month, "day": day[0] if day else 1})
         dates = pd.DatetimeIndex(pd.to_datetime(frame.where(frame.abs() < 1e4), errors="coerce"))
     if (bad := np.isnat(dates.to_numpy()) & ~incomplete).any():
         row = int(bad[codes].argmax())

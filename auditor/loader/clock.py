@@ -95,12 +95,11 @@ def read_schedule(study: Study, *, study_days: bool) -> Planned | None:
         re.fullmatch(rf"\s*(-?{number})\s*(?:(?:±|\+/?-)\s*({number}))?\s*", item, re.ASCII)
         for item in study.source.schedule.split(",")
     ]
-    planned = [
-        (float(m[1]), float(m[2]) if m[2] else np.inf if study.source.window is None else study.source.window)
-        for m in items
-        if m
-    ]
+    usual_window = np.inf if study.source.window is None else study.source.window
+    planned = [(float(item[1]), float(item[2] or usual_window)) for item in items if item]
     if len(planned) < max(len(items), 2) or (np.diff([time for time, _ in planned]) <= 0).any():
         raise OptionError("--schedule needs two or more increasing times, such as 0,28,56 or 0,28±3,56±7.")
-    planned = [(time - (study_days and time > 0), window) for time, window in planned]
+    if study_days:
+        # Study days have no day zero: day 1 is the start.
+        planned = [(time - 1 if time > 0 else time, window) for time, window in planned]
     return Planned(*zip(*planned, strict=True))

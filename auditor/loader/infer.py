@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from auditor.arrays import Floats, Ints, combine, determines, levels, recode
+from auditor.arrays import Floats, Ints, combine, determines, levels, recode, some_pairs
 from auditor.design import FEWEST_LEVELS
 from auditor.errors import InputError
 from auditor.geometry import Locations
@@ -49,22 +49,13 @@ class Inference:
 
     def _undecided(self, role: str, options: Sequence[dict[str, Any]]) -> NoReturn:
         settled = {key: value for choice in self.chosen for key, value in choice.roles.items()}
-        commands = [
-            shlex.join(
-                [
-                    "auditor",
-                    "report",
-                    self.study.source.table or "TABLE",
-                    *(
-                        part
-                        for k, v in (settled | roles).items()
-                        for one in np.atleast_1d(v)
-                        for part in (f"--{k}", one)
-                    ),
-                ]
-            )
-            for roles in options
-        ]
+        commands = []
+        for roles in options:
+            command = ["auditor", "report", self.study.source.table or "TABLE"]
+            for option, columns in (settled | roles).items():
+                for column in np.atleast_1d(columns):
+                    command += [f"--{option}", column]
+            commands.append(shlex.join(command))
         raise InputError(
             f"{self.table.source} can be read with more than one {role}. Run one of:\n  " + "\n  ".join(commands)
         )
@@ -219,10 +210,7 @@ class Inference:
         also = ""
         if degrees and plane:
             known = np.flatnonzero(np.isfinite(degrees[1] + plane[1]).all(axis=1))
-            a, b = (
-                known[i]
-                for i in np.random.default_rng(0).integers(max(len(known), 1), size=(2, min(len(known), 1) * 2000))
-            )
+            a, b = (known[positions] for positions in some_pairs(len(known), 2000))
             apart = Locations(degrees[1], geographic=True).distance(a, b), Locations(plane[1]).distance(a, b)
             if not agree(*(d.argsort().argsort() - len(d) / 2 for d in apart)):
                 self._undecided("pair of coordinates", [degrees[0], plane[0]])

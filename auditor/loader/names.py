@@ -174,20 +174,18 @@ def names_a_coordinate(name: str) -> bool:
 
 
 def time_rank(name: str) -> int | None:
-    """Return 0 for a name that means elapsed time, 1 for one that contains such a word, 2 for a visit number."""
+    """Rank a name as a time: 0 means elapsed time, 1 contains such a word, 2 is a visit number and 3 an age."""
     if _NOT_AN_INDEX.intersection(words(name)):
         return None
     if re.fullmatch(_TIME_NAMES[0], squashed(name)) or re.fullmatch(r"[A-Z]{2}DY", name):
         return 0
     if re.fullmatch(_TIME_NAMES[1], squashed(name)):
         return 2
-    return (
-        1
-        if _TIME_WORDS.intersection(words(name))
-        else 3
-        if words(name)[:1] == ["age"] or re.fullmatch(r"age\d", name)
-        else None
-    )
+    if _TIME_WORDS.intersection(words(name)):
+        return 1
+    if words(name)[:1] == ["age"] or re.fullmatch(r"age\d", name):
+        return 3
+    return None
 
 
 def could_index(name: str) -> bool:

@@ -152,7 +152,8 @@ def given_distances(site: Factor, study: Study) -> Space:
                 f'"{site.labels[b]}" {fault}. Correct it.'
             )
     of_site = combine(zero.argmax(axis=1))
-    matrix = matrix[np.ix_(*[representatives(of_site)] * 2)]
+    distinct = representatives(of_site)
+    matrix = matrix[np.ix_(distinct, distinct)]
     if np.isinf(matrix).any() and not (np.isfinite(matrix) & (matrix > 0)).any():
         raise InputError(f"{table.source} has no finite distance between two sites. Leave out --distances.")
     return Space(

@@ -67,7 +67,11 @@ class _Reader:
         """Return a short vector, such as an attribute; it is empty where there is none."""
         if item is None or item.info.type.name not in _PLAIN_VECTORS:
             return []
-        return [self._text(one) for one in item.value] if item.info.type.name == "STR" else item.value.tolist()
+        if item.info.type.name != "STR":
+            return list(item.value.tolist())
+        distinct = {id(one): one for one in item.value}
+        texts = {key: self._text(one) for key, one in distinct.items()}
+        return [texts[id(one)] for one in item.value]
 
     def _read(self, item: Any, attribute: str) -> list[Any]:
         return self._vector(self._attribute(item, attribute))

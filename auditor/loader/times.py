@@ -154,13 +154,9 @@ def _numeric(column: Column, numbers: Floats, study: Study) -> Times:
     named = {
         unit_of_word(word) for word in words(column.name) if len(word) > 1 and word not in ("time", "timepoint")
     } - {None}
-    implied = (
-        "days"
-        if cdisc
-        else next(iter(named - {"visits"} or named))
-        if len(named) > 0 and len(named - {"visits"}) < 2
-        else None
-    )
+    # In "visit_week", the week is the unit.
+    units = {"days"} if cdisc else (named - {"visits"} or named)
+    implied = units.pop() if len(units) == 1 else None
     times = Times(
         column.name,
         column.codes,

@@ -81,7 +81,8 @@ def _needs_digits(key: str, value: Any) -> bool:
     """Say whether six digits could turn a valid covariance into an invalid one."""
     if key == "matrix":
         matrix = np.array(value)
-        return bool(np.linalg.eigvalsh(matrix / np.sqrt(np.outer(*[matrix.diagonal()] * 2)))[0] < 1e-3)
+        deviations = np.sqrt(matrix.diagonal())
+        return bool(np.linalg.eigvalsh(matrix / np.outer(deviations, deviations))[0] < 1e-3)
     return key == "correlation" and abs(value) > 0.999
 
 

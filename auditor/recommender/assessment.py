@@ -137,14 +137,14 @@ def assess(
     measured: Measurements, forecaster: Forecaster, model: Covariance, effects: EffectForecast, *, declared: bool
 ) -> Assessment:
     """Forecast one model in full."""
-    judged = forecaster.evaluate(model, DECLARED if declared else THOROUGH)
+    evaluation = forecaster.evaluate(model, DECLARED if declared else THOROUGH)
     outcome, engine = forecaster.outcome, effects.engine
     assert engine is not None
     ignored, ignored_method = tuple[Cost, ...](), engine.method
     if model.dependence.terms and effects.fixed:
-        ignored, ignored_method = independence_costs(engine, judged.model, effects.questions.targets())
-    assumptions = [f"{sentence(term.title)}: {value_words(measured, term)}." for term in judged.model]
-    if measured.study.analysis.is_negative_binomial and (residual := judged.model.residual):
+        ignored, ignored_method = independence_costs(engine, evaluation.model, effects.questions.targets())
+    assumptions = [f"{sentence(term.title)}: {value_words(measured, term)}." for term in evaluation.model]
+    if measured.study.analysis.is_negative_binomial and (residual := evaluation.model.residual):
         assumptions[-1] = f"Overdispersion: k = {number(residual.values['variance'])}."
     if outcome.family != "gaussian":
         mean = "Prevalence" if outcome.family == "binary" else "Mean count"
@@ -159,16 +159,16 @@ def assess(
         text=str(model),
         words=in_words(model),
         declared=declared,
-        assumed=str(judged.model),
+        assumed=str(evaluation.model),
         assumptions=tuple(assumptions),
         best_case=bool(free_decays(model)) or not all(term.has_variance for term in model),
-        method=judged.method,
-        accuracy=METHODS[judged.method] + approximation,
+        method=evaluation.method,
+        accuracy=METHODS[evaluation.method] + approximation,
         precision=precision,
         ignored=ignored,
         ignored_method=ignored_method,
         effects_on_subset=engine.effects_on_subset,
-        **_from_errors(measured, model, judged.errors, precision),
+        **_from_errors(measured, model, evaluation.errors, precision),
     )
 
 
@@ -197,7 +197,7 @@ def forecast(
     measured: Measurements,
     forecaster: Forecaster,
     questions: Questions,
-    judged: dict[str, tuple[Covariance, Evaluation]],
+    evaluations: dict[str, tuple[Covariance, Evaluation]],
     start: Covariance,
     declared: Covariance | None,
     decays: dict[str, float],
@@ -208,15 +208,17 @@ def forecast(
     scanned = ["separable" if start.find("separable") else "spatial"]
     if measured.design.subject or not start.find("separable"):
         scanned.insert(0, "ar1" if time and time.on_grid else "ou")
-    windows = tuple(w for name in scanned if name in judged for w in forecaster.windows(judged[name][0], units))
+    windows = tuple(
+        w for name in scanned if name in evaluations for w in forecaster.windows(evaluations[name][0], units)
+    )
 
     decay, by_order = None, tuple[Cost, ...]()
-    if "ou" in judged and time and time.schedule != "regular" and time.gaps and time.gaps.min < time.gaps.max:
+    if "ou" in evaluations and time and time.schedule != "regular" and time.gaps and time.gaps.min < time.gaps.max:
         decay = decays["time"]
         by_order = visit_order_cost(forecaster.records, questions.targets(), decay)
     gaussian = measured.study.analysis.family == "gaussian"
     crowded = len((declared or start).dependence.terms) > 1
-    rivals = tuple(_rivals(measured, forecaster, judged, decays)) if gaussian else ()
+    rivals = tuple(_rivals(measured, forecaster, evaluations, decays)) if gaussian else ()
     return Forecast(
         tuple(window_words(window, gaussian=gaussian, beside_others=crowded) for window in windows),
         windows,
@@ -229,11 +231,11 @@ def forecast(
 def _rivals(
     measured: Measurements,
     forecaster: Forecaster,
-    judged: dict[str, tuple[Covariance, Evaluation]],
+    evaluations: dict[str, tuple[Covariance, Evaluation]],
     decays: dict[str, float],
 ) -> list[Discrimination]:
     found, points = [], forecaster.points
-    if "ou" in judged and not judged["ou"][1].errors.singular:
+    if "ou" in evaluations and not evaluations["ou"][1].errors.singular:
         truth = Covariance((preset("ou", decay=decays["time"]), preset("residual"))).assume(points)
         divergence = divergence_of_compound_symmetry(forecaster.records, truth)
         chance = chance_truth_wins(divergence)
@@ -242,8 +244,8 @@ def _rivals(
             f"it would fit better than compound symmetry in {percent(chance)} of studies like this."
         )
         found.append(Discrimination("ou", "compound_symmetry", rounded(divergence, 3), round(chance, 3), message))
-    if "nonseparable" in judged and not judged["nonseparable"][1].errors.singular:
-        model = judged["nonseparable"][1].model
+    if "nonseparable" in evaluations and not evaluations["nonseparable"][1].errors.singular:
+        model = evaluations["nonseparable"][1].model
         truth = Covariance((model.terms[0].given(interaction=1.0, variance=0.75), preset("residual", variance=0.25)))
         divergence, scaled = divergence_of_separable(points, truth)
         chance = nested_power(divergence)

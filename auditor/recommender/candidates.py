@@ -58,12 +58,12 @@ def forecast_rulings(
 ) -> tuple[list[Ruling], dict[str, tuple[Covariance, Evaluation]]]:
     """Judge each supported term, and withdraw one that no scanned value makes even weakly estimable."""
     residual = any(o.term.is_residual and o.supported for o in rulings)
-    revised, judged = [], {}
+    revised, evaluations = [], {}
     for one in rulings:
         if one.supported and not one.term.is_residual:
             model = with_residual(one.term, forecaster, residual=residual)
             found = forecaster.evaluate(model)
-            judged[one.term.label] = (model, found)
+            evaluations[one.term.label] = (model, found)
             if (
                 not (one.required or is_kept(one.term, found.errors))
                 and _hopeless(found)
@@ -75,7 +75,7 @@ def forecast_rulings(
                     reason="There are too few observations: no value tried makes it even weakly estimable.",
                 )
         revised.append(one)
-    return revised, judged
+    return revised, evaluations
 
 
 def is_kept(term: Term, errors: Errors) -> bool:
@@ -83,8 +83,8 @@ def is_kept(term: Term, errors: Errors) -> bool:
     return term.is_intercept and term.by != "period" and errors.verdict != "not_identifiable"
 
 
-def _hopeless(judged: Evaluation) -> bool:
-    return judged.errors.worst > WEAK_SE and judged.method != "upper_bound"
+def _hopeless(evaluation: Evaluation) -> bool:
+    return evaluation.errors.worst > WEAK_SE and evaluation.method != "upper_bound"
 
 
 def _low_noise(model: Covariance) -> Covariance:
@@ -96,7 +96,7 @@ def _low_noise(model: Covariance) -> Covariance:
 
 
 def candidates(
-    rulings: list[Ruling], start: Covariance, judged: dict[str, tuple[Covariance, Evaluation]]
+    rulings: list[Ruling], start: Covariance, evaluations: dict[str, tuple[Covariance, Evaluation]]
 ) -> tuple[Candidate, ...]:
     """Give each ruling its standing, recommended ones first."""
     chosen = {term.label for term in start}
@@ -117,8 +117,8 @@ def candidates(
             reason=one.reason,
             assumptions=term.about.assumptions,
         )
-        if term.label in judged and judged[term.label][1].verdict:
-            model, found = judged[term.label]
+        if term.label in evaluations and evaluations[term.label][1].verdict:
+            model, found = evaluations[term.label]
             se = None if found.errors.verdict == "not_identifiable" else rounded(found.errors.worst, 4)
             candidate = replace(candidate, verdict=found.errors.verdict, se_log=se, judged_as=str(model))
         listed.append(candidate)

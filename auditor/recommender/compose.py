@@ -136,11 +136,11 @@ class Composer:
         """Return the term to simplify, if a correlation is past weak or some variance cannot be identified."""
         if not (self.forecaster and model.dependence.terms):
             return None
-        judged = self.forecaster.evaluate(model)
-        errors, spare = judged.errors, self._most_complex(model, simplifier)
+        evaluation = self.forecaster.evaluate(model)
+        errors, spare = evaluation.errors, self._most_complex(model, simplifier)
         if errors.singular:
             return spare
-        if errors.worst > WEAK_SE and judged.method != "upper_bound":
+        if errors.worst > WEAK_SE and evaluation.method != "upper_bound":
             weakest = model[errors.weakest.term]
             if not (weakest.is_intercept or simplifier.is_needed(weakest)):
                 return weakest

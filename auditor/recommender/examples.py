@@ -66,6 +66,8 @@ class Example:
 
 def as_matrix(matrix: Floats) -> Matrix:
     """Return an array as rows of rounded numbers."""
+    # What is left of a zero by rounding error is a zero.
+    matrix = np.where(np.abs(matrix) < 1e-14 * np.abs(matrix).max(initial=0), 0.0, matrix)
     return tuple(tuple(rounded(value, 6) + 0.0 for value in row) for row in matrix.tolist())
 
 

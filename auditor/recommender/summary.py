@@ -17,7 +17,8 @@ def design_sentence(measured: Measurements) -> str:
     rows = count(design.rows, "row")
     place = ""
     if f.counts.sites:
-        place = count(f.counts.sites, "area" if f.adjacency else "site" if design.named_sites else "location")
+        noun = "site" if design.named_sites else "location"
+        place = count(f.counts.sites, "area" if f.adjacency else noun)
         if f.space and f.space.distances:
             place += f" up to {quantity(f.space.distances.max, f.space.unit)} apart"
     if f.counts.subjects:

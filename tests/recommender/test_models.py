@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import auditor
@@ -49,6 +49,8 @@ ROLES = {"subject": "id", "site": "site", "time": "t", "group": "g", "treatment"
     st.sets(st.sampled_from([*ROLES, "xy"]), min_size=1),
     st.sampled_from(["gaussian", "binary", "count"]),
 )
+@example(30, 6, {"time", "subject", "site", "group"}, "gaussian")
+@example(62, 58, {"time", "subject", "site"}, "binary")
 def test_any_small_table_gets_a_report_whatever_its_row_order(seed, rows, roles, family):
     rng = np.random.default_rng(seed)
     draw = {name: rng.integers(rng.choice([1, 2, 4, 12, 40]), size=rows) for name in ("id", "t", "g", "arm", "site")}

@@ -228,7 +228,8 @@ class Slopes(ScaleKernel):
             return None
         slopes = z.shape[1] - 1
         back = np.linalg.inv(triangle)
-        g = share * (back * [1, *[1 / slopes] * slopes]) @ back.T
+        weights = np.concatenate([[1], np.full(slopes, 1 / slopes)])
+        g = share * (back * weights) @ back.T
         if slopes > 1:
             return {"matrix": tuple(map(tuple, ((g + g.T) / 2).tolist()))}
         correlation = round(float(correlations_of(g)[0, 1]), 12) + 0.0

@@ -21,6 +21,7 @@ def nesting(
         parents[one.name].update(name for name in one.within if name in sizes)
         for name in sizes.keys() & one.contains:
             parents[name].add(one.name)
+    parents = _ancestors(parents)
     depth: dict[str, int] = {}
     for name in sorted(names, key=lambda name: len(parents[name])):
         depth[name] = max((depth[parent] + 1 for parent in parents[name]), default=0)
@@ -55,3 +56,13 @@ def nesting(
         "crossed or equivalent."
     )
     return Drawing(axes, f"Nesting diagram: {nested or 'no factor is nested in another'}.", caption)
+
+
+def _ancestors(parents: dict[str, set[str]]) -> dict[str, set[str]]:
+    """Return all that each box is nested in, directly or not. Of two that contain each other, neither is above."""
+    above = {name: own & parents.keys() for name, own in parents.items()}
+    for middle in above:
+        for own in above.values():
+            if middle in own:
+                own |= above[middle]
+    return {name: {other for other in own if name not in above[other]} for name, own in above.items()}

@@ -61,7 +61,7 @@ def _boxes(axes: Axes, corners: Floats, **look: object) -> None:
 
 
 def _tiles(axes: Axes, marks: Marks, half: tuple[float, float] = (0.5, 0.5)) -> None:
-    centres = np.column_stack([marks.x, marks.y] * 2)
+    centres = np.column_stack([marks.x, marks.y, marks.x, marks.y])
     around = np.array([-half[0], -half[1], *half])
     _boxes(axes, centres + around, facecolors=[_COLOURS[i] for i in marks.level], edgecolors="white", linewidths=0.6)
     if marks.outlines:
