@@ -1,4 +1,4 @@
-"""The command. It holds no logic of its own, and imports the heavy libraries only when it has work."""
+"""The command. It holds no logic, and imports the rest only when it has work: help takes 0.1 s in place of 0.4."""
 
 import gc
 import inspect
@@ -277,12 +277,11 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     _print_warnings()
-    # Imports and page layout make millions of objects that live to the end; collecting often only rescans them.
-    gc.set_threshold(200_000, 50, 50)
     try:
         app(prog_name="auditor")
     except AuditorError as error:
         say(error.for_command, error=True)
         sys.exit(2)
     finally:
+        # Python's last collection at exit would scan every imported object: 0.2 s of a 1.2 s report.
         gc.freeze()

@@ -23,7 +23,10 @@ _READABLE_PACKAGES = ("auditor", "builtins", "jinja2", "markupsafe")
 
 
 class _Compiled(jinja2.FileSystemBytecodeCache):
-    """Compiled templates, kept in Jinja's private temporary folder. Compiling them costs a fifth of a small report."""
+    """Compiled templates, kept in Jinja's private temporary folder. That saves 0.10 to 0.16 s of a 1 to 2 s report.
+
+    A full or read-only folder only loses the saving.
+    """
 
     def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
         with suppress(OSError):

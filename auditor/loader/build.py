@@ -242,7 +242,8 @@ class Builder:
         column = self.table[clock.name]
         values = numbers_in(self.table, column, self.study, despite_labels=clock.name in self.binding.numbers)
         if values is not None:
-            return Covariate(clock.name, column.codes[kept], values)
+            numbers = covariate(column, values)
+            return Covariate(clock.name, numbers.codes[kept], numbers.distinct)
         labels = restrict(column.factor(), kept)
         order = np.argsort(self.times.values[self.times.codes[kept]][representatives(labels.codes)], kind="stable")
         return Factor(clock.name, np.argsort(order)[labels.codes], labels.labels[order], ordered=True)

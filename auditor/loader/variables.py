@@ -30,8 +30,9 @@ def identifies_by_text(column: Column, values: Floats) -> bool:
 
 
 def covariate(column: Column, values: Floats) -> Covariate:
-    """Return a column of numbers."""
-    return Covariate(column.name, column.codes, values)
+    """Return a column of numbers, coded by size, so that nothing depends on the order of the rows."""
+    distinct, rank = np.unique(values, return_inverse=True)
+    return Covariate(column.name, rank.astype(np.int32)[column.codes], distinct)
 
 
 def ordered_factor(column: Column, factor: Factor) -> Factor:

@@ -25,8 +25,8 @@ METHODS = {
     "exact": "exact",
     "sampled": "from a seeded sample of units, usually within 5%",
     "approximate": (
-        "by Vecchia’s approximation: within 10% in space or time alone, up to 30% too large in space-time, and "
-        "less sure for binary outcomes"
+        "approximate: within 10% in space or time alone and where sites share their times, up to 20% too large where "
+        "sites come and go, and less sure for binary outcomes"
     ),
     "upper_bound": "from a seeded subset of the rows, so the true errors are no larger",
 }

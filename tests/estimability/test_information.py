@@ -132,7 +132,7 @@ def test_approximations_are_within_their_stated_accuracy(frame, roles, text, eff
     model = parse_terms(text).assume(made.points)
     exact, rough = (standard_errors(model, made.engine(model, e).information(model)) for e in (DECLARED, effort))
     assert made.engine(model, effort).method == "approximate"
-    assert rough.worst == pytest.approx(exact.worst, rel=0.3 if effort is QUICK else 0.2)
+    assert rough.worst == pytest.approx(exact.worst, rel=0.1)
     assert rough.se.get(("variance", "variance", "site"), 1) >= (2 / 29) ** 0.5
 
 

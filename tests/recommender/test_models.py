@@ -50,6 +50,7 @@ ROLES = {"subject": "id", "site": "site", "time": "t", "group": "g", "treatment"
     st.sampled_from(["gaussian", "binary", "count"]),
 )
 @example(30, 6, {"time", "subject", "site", "group"}, "gaussian")
+@example(513915, 60, {"site", "group", "subject", "treatment"}, "binary")
 @example(62, 58, {"time", "subject", "site"}, "binary")
 def test_any_small_table_gets_a_report_whatever_its_row_order(seed, rows, roles, family):
     rng = np.random.default_rng(seed)
@@ -58,6 +59,8 @@ def test_any_small_table_gets_a_report_whatever_its_row_order(seed, rows, roles,
     options = {role: ROLES[role] for role in roles - {"xy"}} | (
         {"x": "x", "y": "y"} if "xy" in roles or roles == {"treatment"} else {}
     )
+    # A column without a role is judged partly by its runs, which shuffling does change.
+    frame = frame[list(options.values())]
     result = auditor.audit(frame, family=family, **options)
     assert " nan" not in result.html()
     assert conclusions(auditor.audit(frame.sample(frac=1, random_state=1), family=family, **options)) == conclusions(
