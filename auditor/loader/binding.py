@@ -27,7 +27,7 @@ from auditor.model.expressions import (
 )
 from auditor.model.functions import FACTORS
 from auditor.model.mean import Compared, Contrast, Mean
-from auditor.model.presets import as_overdispersion, make_term, preset
+from auditor.model.presets import PRESETS, as_overdispersion, make_term, preset
 from auditor.model.terms import Spec, Term
 from auditor.notation.contrasts import parse_contrast
 from auditor.notation.formulas import in_r_order
@@ -265,7 +265,7 @@ class Binder:
     def _on(self, spec: Spec) -> Spec:
         """Spell a structure's columns. A process on the labels of the time column runs on their times."""
         on = tuple(tuple(map(self._spelt, term)) for term in spec.on)
-        if spec.name in ("ou", "random_walk", "spatial", "regional_time"):
+        if PRESETS[spec.name].needs_distances:
             on = tuple(tuple(map(self._as_number, term)) for term in on)
         options = tuple((key, v if isinstance(v, bool) else tuple(map(self._spelt, v))) for key, v in spec.options)
         return replace(spec, on=on, options=options)

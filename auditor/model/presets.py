@@ -48,6 +48,11 @@ class Preset:
     takes: tuple[str, ...] = ("on", "by")
     options: tuple[tuple[str, bool], ...] = ()
 
+    @property
+    def needs_distances(self) -> bool:
+        """Whether what it is ``on`` must be numbers, or labels that name times."""
+        return any(not (kernel.by_level or kernel.by_steps) for kernel in self.kernels)
+
 
 def _intercept(title: str, level: str, by: str | None) -> Preset:
     assumption = f"All observations of one {level} share one effect, which is independent of the others’."

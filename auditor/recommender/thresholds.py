@@ -1,4 +1,4 @@
-"""Every threshold behind a judgement, with its reason. The report prints this table."""
+"""The thresholds behind the choice of a model, with their reasons. The report prints this table."""
 
 from dataclasses import dataclass
 

@@ -81,12 +81,28 @@ def test_a_new_kernel_needs_only_its_class_and_a_name(monkeypatch):
         settings = (DECAY,)
 
         def evaluate(self, pairs, values):
-            r = values["decay"] * pairs.apart(self.index)
+            r = values["decay"] * pairs.apart(self.index) / np.log(2)
             return 1 / (1 + r), {Parameter("decay", "decay"): -r / (1 + r) ** 2}
 
     kernels = (Cauchy(on="time", axis="time"),)
-    monkeypatch.setitem(PRESETS, "cauchy", Preset("Cauchy process", "time", "$ / (1 + φh)", (), kernels, by="unit"))
-    result = auditor.audit(panel([0, 1, 3], 40), subject="id", time="t", model="cauchy(variance=2, decay=1) + residual")
-    assert result.examples[0].matrix[0] == (2, 1, 0.5)
+    monkeypatch.setitem(
+        PRESETS, "cauchy", Preset("Cauchy process", "time", "$ / (1 + φh / log 2)", (), kernels, by="unit")
+    )
+    model = f"cauchy(variance=2, decay={np.log(2)}) + residual"
+    result = auditor.audit(panel([0, 1, 3], 40), subject="id", time="t", model=model)
+    assert result.examples[0].matrix[0] == pytest.approx((2, 1, 0.5), rel=1e-5)
+    assert "half-life 1 " in result.model.assumptions[0]
     assert [p.name for p in result.model.parameters if p.decides] == ["cauchy.variance", "cauchy.decay"]
     assert "Cauchy process" in result.html()
+    labelled = panel(["Week 0", "Week 1", "Week 3"], 40)
+    on_labels = auditor.audit(labelled, subject="id", time="t", model=model.replace("(", '(on="t", by="id", '))
+    assert on_labels.examples[0].matrix == result.examples[0].matrix
+
+
+DECAYING_IN_TIME = {name for name, one in PRESETS.items() if [k.axis for k in one.kernels if k.decays] == ["time"]}
+
+
+@pytest.mark.parametrize("name", sorted(DECAYING_IN_TIME - {"regional_time"}))
+def test_every_decay_in_time_halves_the_correlation_at_its_half_life(name):
+    matrix = auditor.covariance_matrix(f"{name}(variance=1, decay={np.log(2) / 2})", times=[0, 1, 2])
+    assert np.asarray(matrix)[0, 2] == pytest.approx(0.5)

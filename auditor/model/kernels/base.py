@@ -61,6 +61,8 @@ Matrices: TypeAlias = tuple[Floats, dict[Parameter, Floats]]
 class Kernel(ABC):
     """One factor of a term's covariance. It ignores the term's grouping, and neither plots nor fits.
 
+    One decay φ serves all of a report's terms in time, so each scales it to halve the correlation at log(2)/φ.
+
     Attributes
     ----------
     on
@@ -75,6 +77,8 @@ class Kernel(ABC):
         Whether each distinct value of ``on`` has some variation of its own.
     by_level
         Whether ``on`` is read as the levels of a factor, and not as numbers.
+    by_steps
+        Whether successive labels of ``on`` lie one step apart, whatever times they name.
     """
 
     on: Index | None = None
@@ -84,6 +88,7 @@ class Kernel(ABC):
     settings: ClassVar[tuple[Setting, ...]] = ()
     full_rank: ClassVar[bool] = True
     by_level: ClassVar[bool] = False
+    by_steps: ClassVar[bool] = False
 
     @abstractmethod
     def evaluate(self, pairs: Pairs, values: Values) -> Matrices:

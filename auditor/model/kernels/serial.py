@@ -15,7 +15,9 @@ from auditor.model.points import Pairs, Points
 
 
 @dataclass(frozen=True, kw_only=True)
-class _InTime(Kernel):
+class InTime(Kernel):
+    """A correlation along time, or along another column of numbers."""
+
     def position(self, points: Points) -> Floats | None:
         if not isinstance(self.on, str):
             return super().position(points)
@@ -25,7 +27,7 @@ class _InTime(Kernel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Exponential(_InTime):
+class Exponential(InTime):
     """exp(−φ|s − t|), with a rate φ: the stationary process of Uhlenbeck and Ornstein (1930)."""
 
     settings: ClassVar[tuple[Setting, ...]] = (DECAY,)
@@ -41,6 +43,7 @@ class Autoregressive(Exponential):
     """ρᵏ for k steps of length Δ, with ρ = exp(−φΔ): AR(1) as in Box and Jenkins (1970), for ρ above zero."""
 
     settings = (DECAY, Setting("rho", "shape", 1e-6, 0.999999, "lie between 0 and 1"))
+    by_steps = True
 
     def step(self, points: Points) -> float:
         """Return Δ: the step of the time grid, or one unit of any other index."""
@@ -64,7 +67,7 @@ class AutoregressiveByOrder(Autoregressive):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RandomWalk(_InTime):
+class RandomWalk(InTime):
     """min(s, t), for distances s and t from the start: Brownian motion (Wiener, 1923).
 
     The preset starts at each unit's first visit. On a column, it starts where that column is zero.
@@ -81,7 +84,7 @@ class RandomWalk(_InTime):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegionalExponential(_InTime):
+class RegionalExponential(InTime):
     """exp(−φᵣ|s − t|) within region r, evaluated where the rates are all equal."""
 
     settings = (DECAY,)
