@@ -175,10 +175,10 @@ def one_thread() -> Any:
     return threadpool_limits(1, user_api="blas")
 
 
-def run(design: Design, study: Study, progress: Progress = no_progress) -> AuditedDesign:
-    """Measure, judge and forecast."""
+def run(design: Design, study: Study, progress: Progress = no_progress, *, wrong_models: bool = True) -> AuditedDesign:
+    """Measure, judge and forecast. An audit that no one will read can spare the fits of ``wrong_models``."""
     with one_thread():
-        return _run(design, study, progress)
+        return _run(design, study, progress, wrong_models=wrong_models)
 
 
 def prepared(design: Design, study: Study) -> tuple[Measurements, Points, Covariance | None]:
@@ -192,7 +192,7 @@ def prepared(design: Design, study: Study) -> tuple[Measurements, Points, Covari
     return measured, points, stated.covariance
 
 
-def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
+def _run(design: Design, study: Study, progress: Progress, *, wrong_models: bool) -> AuditedDesign:
     progress("Measuring")
     measured, points, declared = prepared(design, study)
 
@@ -218,7 +218,7 @@ def _run(design: Design, study: Study, progress: Progress) -> AuditedDesign:
 
     progress("Forecasting")
     decays = assumed_decays(choice, answers.model)
-    rates = FalsePositives(choice, answers.model, decays)
+    rates = FalsePositives(choice, answers.model, decays, with_scenarios=wrong_models)
     assessment, outlook = None, None
     if forecaster:
         if main.terms:

@@ -163,7 +163,8 @@ def exact_information(layout: Layout, model: Covariance, diagonal: Diagonal) -> 
         weight = batch.weight[:, None, None]
         a = np.stack([_solve(precision, one, is_diagonal=diagonal.holds(name)) for name, one in derivatives.items()])
         moved = np.stack([one @ u for one in derivatives.values()])
-        s += np.stack([gather(batch, u, one, size) for one in moved])
+        for total, one in zip(s, moved, strict=True):
+            total += gather(batch, u, one, size)
         if batch.has_every_column(size):
             through_m = (moved.reshape(-1, size) @ m).reshape(moved.shape)
         else:

@@ -109,7 +109,7 @@ def common_model(designs: Sequence[tuple[Design, Study]]) -> tuple[Covariance, l
     _check_units(described)
     model = next(iter(declared.values()), None)
     kept = []
-    wanted = model or run(*designs[0]).model.covariance
+    wanted = model or run(*designs[0], wrong_models=False).model.covariance
     for term in wanted:
         try:
             for audited in described:

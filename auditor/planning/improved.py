@@ -120,7 +120,7 @@ def before_and_after(
 
     best = before.audit.model
     if at_improved and best.best_case:
-        best = run(*under(design, study, for_both(before.declared)), progress).audit.model or best
+        best = run(*under(design, study, for_both(before.declared)), progress, wrong_models=False).audit.model or best
     model = for_both(parse_terms(best.assumed))
     pairs = ((before.measured.design, before.measured.study), (design, study))
     assumed = undeclared(before.declared, before.valued)

@@ -46,9 +46,9 @@ def suggestion(design: Design, study: Study, request: Request, progress: Progres
 
 def _to_improve(design: Design, study: Study, progress: Progress) -> tuple[AuditedDesign, tuple[str, ...]]:
     """Audit the design under the model to improve. Where the recommender gave terms up, the aim is to win them back."""
-    first = run(design, study, progress)
+    first = run(design, study, progress, wrong_models=False)
     if first.declared:
         return replace(first, measured=replace(first.measured, study=under(design, study, first.declared)[1])), ()
     dropped = first.audit.recommendation.dropped
     fuller = run(design, study.with_options(no_forecast=True)) if dropped else first
-    return run(*under(design, study, fuller.model.covariance), progress), dropped
+    return run(*under(design, study, fuller.model.covariance), progress, wrong_models=False), dropped

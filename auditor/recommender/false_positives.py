@@ -49,7 +49,7 @@ class Scenario:
 class FalsePositives:
     """The scenarios of one model at its assumed values. ``deciding`` names the tests on which its review rests."""
 
-    def __init__(self, choice: Choice, valued: Covariance, decays: Decays) -> None:
+    def __init__(self, choice: Choice, valued: Covariance, decays: Decays, *, with_scenarios: bool) -> None:
         self.choice, self.valued, self.decays = choice, valued, decays
         self.weights = self._weights()
         tested = [interaction_text(term) for term in choice.needs.tested.terms]
@@ -57,9 +57,9 @@ class FalsePositives:
         self.deciding = [name for name in dict.fromkeys(tested) if name in self.weights] or list(self.weights)
         self.omissions = list(self._omissions())
         truths: list[tuple[Omission | None, Covariance]] = []
-        if stated := choice.needs.measured.design.stated.truth:
+        if with_scenarios and (stated := choice.needs.measured.design.stated.truth):
             truths.append((None, stated.assume(choice.needs.points)))
-        elif choice.forecaster:
+        elif with_scenarios and choice.forecaster:
             truths += [(omission, self._with(omission, valued)) for omission in self.omissions]
         self.scenarios = [one for omission, truth in truths if (one := self._scenario(omission, valued, truth))]
 
