@@ -3,9 +3,7 @@
 Start with `audit`. `compare` and `suggest` help to plan a design, and `example` audits a bundled one.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
+# Lazy imports let the command show help without loading pandas.
 from auditor.errors import (
     AuditorError,
     AuditorWarning,
@@ -16,19 +14,17 @@ from auditor.errors import (
     OutputError,
 )
 from auditor.version import VERSION
-
-if TYPE_CHECKING:
-    from auditor.api import Result, audit, example, examples, init
-    from auditor.api_planning import Compared, Suggested, compare, suggest
-    from auditor.inference.effects import ContrastForecast, Effect
-    from auditor.keywords import Options
-    from auditor.pipeline import Audit
-    from auditor.recommender.assessment import Assessment
-    from auditor.recommender.candidates import Candidate
-    from auditor.recommender.compose import Recommendation
-    from auditor.recommender.findings import Finding
-    from auditor.recommender.review import Review
-    from auditor.worked_matrix import covariance_matrix
+lazy from auditor.api import Result, audit, example, examples, init
+lazy from auditor.api_planning import Compared, Suggested, compare, suggest
+lazy from auditor.inference.effects import ContrastForecast, Effect
+lazy from auditor.keywords import Options
+lazy from auditor.pipeline import Audit
+lazy from auditor.recommender.assessment import Assessment
+lazy from auditor.recommender.candidates import Candidate
+lazy from auditor.recommender.compose import Recommendation
+lazy from auditor.recommender.findings import Finding
+lazy from auditor.recommender.review import Review
+lazy from auditor.worked_matrix import covariance_matrix
 
 __version__ = VERSION
 __all__ = [
@@ -59,28 +55,3 @@ __all__ = [
     "init",
     "suggest",
 ]
-_HOMES = {
-    "api": ("Result", "audit", "example", "examples", "init"),
-    "api_planning": ("Compared", "Suggested", "compare", "suggest"),
-    "inference.effects": ("ContrastForecast", "Effect"),
-    "keywords": ("Options",),
-    "pipeline": ("Audit",),
-    "recommender.assessment": ("Assessment",),
-    "recommender.candidates": ("Candidate",),
-    "recommender.compose": ("Recommendation",),
-    "recommender.findings": ("Finding",),
-    "recommender.review": ("Review",),
-    "worked_matrix": ("covariance_matrix",),
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Importing on first use lets the command show help in 0.1 s, where loading pandas makes it 0.4.
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"auditor.{module}"), name)
-    raise AttributeError(f"module 'auditor' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]

@@ -27,6 +27,8 @@ from auditor.report.tables import tables, to_csv
 from auditor.settings import NOT_FROM_FILES, make_study, read_settings
 from auditor.study import FILES, OPTIONS, ROLES, Study
 from auditor.templating import template_files, warn_of_unused_files
+lazy from auditor.report.pages import audit_page, to_pdf
+lazy from auditor.report.word import to_word
 
 
 class Document:
@@ -48,11 +50,7 @@ class Document:
         if path.suffix.lower() == ".json":
             return {path: self.json().encode()}
         if path.suffix.lower() == ".docx":
-            from auditor.report.word import to_word
-
             return {path: to_word(self.html(for_word=True), self.study.report.paper)}
-        from auditor.report.pages import to_pdf
-
         return {path: to_pdf(page()) if path.suffix.lower() == ".pdf" else page().encode()}
 
     def save(self, *paths: Pathish, overwrite: bool = False) -> list[Path]:
@@ -112,8 +110,6 @@ class Result(Audit, Document):
             ) from error
 
     def html(self, *, for_word: bool = False) -> str:
-        from auditor.report.pages import audit_page
-
         with self._displaying():
             return audit_page(self.audit, self.study, for_word=for_word)
 

@@ -23,6 +23,7 @@ from auditor.planning.suggestion import suggestion
 from auditor.report import stored, terminal
 from auditor.report.tables import to_csv
 from auditor.study import Study
+lazy from auditor.report.pages import comparison_page
 
 MAX_DESIGNS = 8
 
@@ -35,8 +36,6 @@ class Compared(Comparison, Document):
     inputs: tuple[Path, ...] = field(default=(), compare=False)
 
     def html(self, *, for_word: bool = False) -> str:
-        from auditor.report.pages import comparison_page
-
         return comparison_page(self._plain(), self.study, for_word=for_word)
 
     def json(self) -> str:

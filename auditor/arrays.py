@@ -1,14 +1,15 @@
 """Operations on integer codes, which stand in for labels everywhere past the loader."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import coo_array, csgraph
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-Array: TypeAlias = NDArray[Any]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
+type Array = NDArray[Any]
 
 # Every sample in an audit is drawn from this seed, so equal input gives equal output.
 SEED = 20_270_101
@@ -164,8 +165,6 @@ def spread_out(n: int, most: int) -> Ints:
 
 def components(n: int, a: Ints, b: Ints) -> Ints:
     """Label the connected components of ``n`` nodes joined by the edges ``a``–``b``."""
-    from scipy.sparse import coo_array, csgraph
-
     edges = coo_array((np.ones(len(a), dtype=bool), (a.astype(np.int32), b.astype(np.int32))), shape=(n, n))
     return np.asarray(csgraph.connected_components(edges, directed=False)[1])
 

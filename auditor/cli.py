@@ -9,21 +9,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import Field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import Annotated, Any, get_args
 
 import typer
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from auditor.errors import AuditorError, AuditorWarning, OptionError
 from auditor.settings import read_settings
 from auditor.study import OPTIONS
 from auditor.version import VERSION
-
-if TYPE_CHECKING:
-    from auditor.api import Document
+lazy from auditor import api, api_planning
+lazy from auditor.api import Document
+lazy from auditor.report.files import check_targets
+lazy from auditor.report.terminal import matrix_text
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-Command = Callable[..., None]
+type Command = Callable[..., None]
 Source = Annotated[
     str, typer.Argument(metavar="TABLE_OR_STUDY.toml", help="A table, a study file, or - for standard input.")
 ]
@@ -39,7 +42,7 @@ def _outputs(formats: str) -> Any:
     )
 
 
-def _type_on_command_line(option: "Field[Any]") -> Any:
+def _type_on_command_line(option: Field[Any]) -> Any:
     if option.type is bool:
         return bool
     if option.default == ():
@@ -83,25 +86,20 @@ def progress_bar() -> Iterator[Callable[[str], None]]:
     if not sys.stderr.isatty():
         yield lambda stage: None
         return
-    from rich import progress
-    from rich.console import Console
-
-    columns = (progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TimeElapsedColumn())
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    columns = (TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda stage: bar.update(task, description=stage)
 
 
 def deliver(
-    work: Callable[[Callable[[str], None]], "Document"],
+    work: Callable[[Callable[[str], None]], Document],
     suffixes: tuple[str, ...],
     outputs: list[Path],
     *,
     overwrite: bool = False,
-) -> "Document":
+) -> Document:
     """Check the targets, do the work, write the files and say what was found."""
-    from auditor.report.files import check_targets
-
     check_targets(outputs, suffixes, [])
     with progress_bar() as progress:
         result = work(progress)
@@ -147,8 +145,6 @@ def report(
     **options: Any,
 ) -> None:
     """Audit a design. With no roles given, they are inferred."""
-    from auditor import api
-
     result = deliver(
         lambda progress: api.audit(source, progress=progress, **options),
         api.Result.suffixes,
@@ -169,8 +165,6 @@ def example(
     **options: Any,
 ) -> None:
     """List the bundled designs, or audit one."""
-    from auditor import api
-
     if name is None:
         say("\n".join(f"{key:22}{read_settings(path, {})['title']}" for key, path in api.examples().items()))
     else:
@@ -188,8 +182,6 @@ def matrix(
     """Print a model's covariance matrix, with its checks."""
     at = None if times is None else _numbers(times, "--times")
     where = None if locations is None else [_numbers(place, "--locations", ":") for place in locations.split(",")]
-    from auditor.report.terminal import matrix_text
-
     say(matrix_text(model, at, where))
 
 
@@ -199,8 +191,6 @@ def init(
     table: Annotated[str, typer.Argument()], output: Annotated[Path | None, _outputs(".toml")] = None, **options: Any
 ) -> None:
     """Write a commented study file to edit."""
-    from auditor import api
-
     path = api.init(table, output, **options)
     say(f"Wrote {path}. Check its roles, then run: auditor report {path}")
 
@@ -214,11 +204,9 @@ def compare(
     **options: Any,
 ) -> None:
     """Set designs side by side, under one model."""
-    from auditor import api_planning as api
-
     deliver(
-        lambda progress: api.compare(*sources, aim=aim, progress=progress, **options),
-        api.Compared.suffixes,
+        lambda progress: api_planning.compare(*sources, aim=aim, progress=progress, **options),
+        api_planning.Compared.suffixes,
         output or [Path("comparison.html")],
     )
 
@@ -241,8 +229,6 @@ def suggest(
     **options: Any,
 ) -> None:
     """Find the additions that help a design most."""
-    from auditor import api_planning as api
-
     options |= {
         "add": add,
         "by": by,
@@ -251,8 +237,8 @@ def suggest(
         "candidates": candidates,
     }
     deliver(
-        lambda progress: api.suggest(source, progress=progress, **options),
-        api.Suggested.suffixes,
+        lambda progress: api_planning.suggest(source, progress=progress, **options),
+        api_planning.Suggested.suffixes,
         output or [Path(f"{_stem(source)}-suggestion.html")],
     )
 

@@ -49,7 +49,7 @@ class Factor:
 
     name: str
     codes: Ints
-    labels: "pd.Index[str]"
+    labels: pd.Index[str]
     ordered: bool = False
     columns: tuple[str, ...] = ()
     ungrouped: tuple[str, tuple[str, ...]] | None = None
@@ -60,7 +60,7 @@ class Factor:
         return len(self.labels)
 
     @classmethod
-    def numbered(cls, columns: tuple[str, ...], codes: Ints) -> "Factor":
+    def numbered(cls, columns: tuple[str, ...], codes: Ints) -> Factor:
         """Return a grouping of some columns whose labels are never shown."""
         labels = pd.RangeIndex(1, levels(codes) + 1).astype(str)
         return cls(":".join(columns), codes, labels, columns=columns if len(columns) > 1 else ())

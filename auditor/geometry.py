@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from auditor.arrays import Floats, Ints
 
@@ -83,9 +84,8 @@ class Locations:
     def nearest(self, of: Ints, among: Ints, *, rank: int = 1) -> Floats:
         """Return the distance from each of some locations to its ``rank``-th nearest among others."""
         if self.matrix is not None:
-            return np.sort(self.matrix[np.ix_(of, among)], axis=1)[:, rank - 1]
-        from scipy.spatial import KDTree
-
+            ranked: Floats = np.sort(self.matrix[np.ix_(of, among)], axis=1)
+            return ranked[:, rank - 1]
         tree = KDTree(self.cartesian[among], balanced_tree=False)
         return self.from_chord(tree.query(self.cartesian[of], k=[rank], workers=-1)[0][:, 0])
 

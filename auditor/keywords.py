@@ -3,16 +3,15 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict
 
 from auditor.model.family import Family
 from auditor.plans.plan import Plan
 from auditor.study import OPTIONS, Fitter, Kind, TimeUnit
 
-Pathish: TypeAlias = str | os.PathLike[str]
-Names: TypeAlias = str | Sequence[str]
-Pairs: TypeAlias = Names | Mapping[str, Any]
-F = TypeVar("F", bound=Callable[..., Any])
+type Pathish = str | os.PathLike[str]
+type Names = str | Sequence[str]
+type Pairs = Names | Mapping[str, Any]
 
 
 class Options(TypedDict, total=False):
@@ -90,7 +89,7 @@ class Options(TypedDict, total=False):
     strict: bool | None
 
 
-def documented(function: F) -> F:
+def documented[F: Callable[..., Any]](function: F) -> F:
     """List each option in a function's signature and in its docstring."""
     signature = inspect.signature(function)
     own = [one for one in signature.parameters.values() if one.kind is not one.VAR_KEYWORD]

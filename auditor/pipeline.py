@@ -57,7 +57,7 @@ from auditor.version import SCHEMA_VERSION
 from auditor.wording import listed, quoted
 
 # Told the name of each stage as it starts.
-Progress = Callable[[str], None]
+type Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from auditor.plans.plan import Plan
 from auditor.study import FILES, OPTIONS, Study, numbers_of
 from auditor.version import STUDY_VERSION
 from auditor.wording import printable
+lazy from auditor.notation.texts import read_statement
 
 # Settings that only the command line or Python may give, with the reason and the kind of value.
 NOT_FROM_FILES = {
@@ -53,8 +54,6 @@ def _with_family_of_model(options: dict[str, Any]) -> dict[str, Any]:
     """Take the family from a call such as glmer(), before any option that depends on it is checked."""
     if "model" not in options and "mean" not in options:
         return options
-    from auditor.notation.texts import read_statement
-
     statement = read_statement(options.get("model"), options.get("mean"))
     family = statement.family
     if statement.negative_binomial:

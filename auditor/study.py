@@ -254,7 +254,7 @@ class Study:
         """Whether any role is declared, in which case none is inferred."""
         return bool(self.source.wide) or any(getattr(self.roles, role) not in (None, ()) for role in ROLES)
 
-    def with_options(self, **options: Any) -> "Study":
+    def with_options(self, **options: Any) -> Study:
         """Return the study with some options changed, whichever part they belong to."""
         changed = {
             part: replace(

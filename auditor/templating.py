@@ -15,7 +15,7 @@ from auditor.errors import OptionError, nearest, warn
 
 _SUFFIXES = (".html", ".css", ".jinja")
 
-Filters = Mapping[str, Callable[..., Any]]
+type Filters = Mapping[str, Callable[..., Any]]
 
 # A user's template may read attributes only of objects from these packages. A path, an array or a
 # data frame has methods that write files or evaluate text, and Jinja's sandbox alone allows them.

@@ -4,8 +4,10 @@ A contestant imports what it needs and returns the work. Only that work is timed
 also times the whole process.
 """
 
+import json
 import sys
 import time
+from pathlib import Path
 
 
 def skrub_report(path):
@@ -13,6 +15,26 @@ def skrub_report(path):
     from skrub import TableReport
 
     return lambda: TableReport(pd.read_csv(path), verbose=0).write_html(f"{path}.skrub.html")
+
+
+def skrub_in_a_session(path):
+    """A frame to a page, in a session that has already made one."""
+    import pandas as pd
+    from skrub import TableReport
+
+    frame = pd.read_csv(path)
+    TableReport(frame, verbose=0).html()
+    return lambda: len(TableReport(frame, verbose=0).html())
+
+
+def ours_in_a_session(path):
+    import pandas as pd
+
+    import auditor
+
+    frame, options = pd.read_csv(path), json.loads(Path(path).with_suffix(".json").read_text())
+    auditor.audit(frame, **options).html()
+    return lambda: len(auditor.audit(frame, **options).html())
 
 
 def our_tabulation(path):

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+ROWS_PER_UNIT = {"cohort": (3, 20), "network": (8, 400), "clusters": (10, 300), "crossed": (10, 80), "survey": (1, 1)}
+
 
 def log_uniform(rng, low, high):
     return round(np.exp(rng.uniform(np.log(low), np.log(max(high, low)))))
@@ -34,10 +36,7 @@ def draw(rows, seed):
     """Return a description, a table of about so many rows, and the options that audit it."""
     rng, options, words = np.random.default_rng([rows, seed]), {}, []
     kind = ("cohort", "network", "clusters", "crossed", "cohort", "survey")[seed % 6]
-    per_unit = {"cohort": (3, 20), "network": (8, 400), "clusters": (10, 300), "crossed": (10, 80), "survey": (1, 1)}[
-        kind
-    ]
-    units = max(rows // log_uniform(rng, *per_unit), 20)
+    units = max(rows // log_uniform(rng, *ROWS_PER_UNIT[kind]), 20)
     unit = np.arange(rows) * units // rows
     table = pd.DataFrame({"unit": unit})
     if kind != "survey":
@@ -77,7 +76,7 @@ def draw(rows, seed):
 
 
 def named_shapes():
-    """Yield the shapes that have been slow, each as a description, a table and options."""
+    """Yield shapes that make forecasting hard, each as a description, a table and options."""
     rng = np.random.default_rng(7)
     for rows in (10**5, 10**6):
         table, options = (

@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import importlib.util
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import mixed
 import numpy as np
 import pandas as pd
 import tables
@@ -52,6 +54,35 @@ def contestant(name, path, **options):
 def line(work, mine, peer="", theirs=None):
     against = f"{peer} | {theirs[0]:.2f} s, {theirs[1]:,.0f} MB | {theirs[0] / mine[0]:.1f}×" if theirs else " | | "
     print(f"| {work} | {mine[0]:.2f} s, {mine[1]:,.0f} MB | {against} |", flush=True)
+
+
+def beside_skrub(description, table, options):
+    """Time a default report through the command and in a session; return both ratios and the command's memory."""
+    table.to_csv("mixed.csv", index=False)
+    Path("mixed.json").write_text(json.dumps(options))
+    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+    mine, theirs = ours("report", "mixed.csv", *flags, repeats=2), contestant("skrub_report", "mixed.csv", repeats=2)
+    line(f"{description} (command)", mine, "skrub", theirs)
+    called, peer = (contestant(f"{who}_in_a_session", "mixed.csv", inner=True, repeats=1) for who in ("ours", "skrub"))
+    line(f"{description} (session)", called, "skrub", peer)
+    return theirs[0] / mine[0], peer[0] / called[0], mine[1]
+
+
+def drawn():
+    """Default reports on twelve drawn tables of each size. SEED in the environment picks another twelve."""
+    first = int(os.environ.get("SEED", "0"))
+    for n in (10**3, 10**6):
+        command, session, memory = np.transpose(
+            [beside_skrub(*mixed.draw(n, seed)) for seed in range(first, first + 12)]
+        )
+        for face, ratios in (("command", command), ("session", session)):
+            summary = f"median {np.median(ratios):.2f}×, worst {ratios.min():.2f}×"
+            print(f"| **{n:,} rows, {face}** | at most {memory.max():,.0f} MB | skrub | | {summary} |", flush=True)
+
+
+def demanding():
+    for shape in mixed.named_shapes():
+        beside_skrub(*shape)
 
 
 def reports():
@@ -123,11 +154,15 @@ def features():
         "sites.csv", index=False
     )
     line("Suggest 20 more for 300 sites", ours("suggest", "sites.csv", "--add", "20", repeats=1))
+    table = pd.read_csv("sites.csv").merge(pd.Series(range(100), name="day"), how="cross")
+    table.to_csv("network.csv", index=False)
+    roles = ["--x", "x", "--y", "y", "--time", "day"]
+    line("Suggest 20 more for 300 sites × 100 times", ours("suggest", "network.csv", *roles, "--add", "20", repeats=1))
     line("--help", ours("--help"))
 
 
 def main():
-    parts = {part.__name__: part for part in (reports, tabulation, distances, shapes, features)}
+    parts = {part.__name__: part for part in (drawn, demanding, reports, tabulation, distances, shapes, features)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
     chosen = parser.parse_args().parts or parts

@@ -4,6 +4,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+lazy from scipy.spatial import ConvexHull, KDTree
+lazy from scipy.spatial.distance import cdist, pdist
 
 from auditor.analyzers.distribution import ON_EDGE, QUARTILES, Distribution, as_bins, bin_width, summarise, tally, tidy
 from auditor.arrays import Floats, Ints, generator, random_pairs, some_pairs
@@ -48,8 +50,6 @@ def _fine_bin(distances: Floats, fine: float) -> Ints:
 
 def _exact(locations: Locations, fine: float, size: int, margin: float = 0.005) -> tuple[Ints, Floats]:
     """Count every pair, keeping only the distances that a pilot sample puts near a quartile."""
-    from scipy.spatial.distance import cdist, pdist
-
     points, n = locations.cartesian, len(locations)
     pilot = locations.distance(*some_pairs(n, _PILOT_PAIRS))
     kept_bins = np.zeros(size + 1, dtype=bool)
@@ -98,8 +98,6 @@ def _sampled(locations: Locations, fine: float, size: int) -> tuple[Ints, Floats
 
 def _diameter(locations: Locations) -> float:
     """Return the largest distance, exactly."""
-    from scipy.spatial import KDTree
-
     points = locations.cartesian
     # Two sweeps to the farthest point give a pair that is nearly the diameter.
     a = points[np.linalg.norm(points - points[0], axis=1).argmax()]
@@ -116,8 +114,6 @@ def _diameter(locations: Locations) -> float:
 
 
 def _hull_diameter(points: Floats) -> float:
-    from scipy.spatial import ConvexHull
-
     centred = points - points.mean(axis=0)
     _, extent, axes = np.linalg.svd(centred, full_matrices=False)
     if len(points) < 3 or extent[-1] <= 1e-9 * extent[0]:

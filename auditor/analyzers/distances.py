@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from auditor.analyzers.all_pairs import pair_distances
 from auditor.analyzers.distribution import Distribution, summarise, tally, tidy
@@ -168,8 +169,6 @@ def _magnitude_split(space: Space) -> Mask | None:
 
 
 def _cluster_radius(space: Space) -> float | None:
-    from scipy.spatial import KDTree
-
     points = space.locations.cartesian
     if not 6 <= len(points) <= 200_000:
         return None

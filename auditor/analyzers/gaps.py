@@ -72,7 +72,7 @@ class Visits:
     def _keys(self) -> Ints:
         return self.unit.astype(np.int64) * len(self.clock.values) + self.code
 
-    def some_units(self, most: int) -> tuple["Visits", Ints | slice]:
+    def some_units(self, most: int) -> tuple[Visits, Ints | slice]:
         """Return evenly chosen whole units with about ``most`` visits, and where those visits are."""
         wanted = len(self.first) * most // len(self)
         if not _FEWEST_UNITS <= wanted < len(self.first) or np.median(self.per_unit) < 2:

@@ -16,9 +16,9 @@ from auditor.model.functions import number_label
 from auditor.model.indices import Grouping, Index, Scale
 from auditor.model.points import MOST_SCHEDULED_VISITS, Columns, Points
 
-Recipe = Callable[[Array | slice], Array]
-Recipes = dict[Index, Recipe]
-Labels = dict[Index, Sequence[str]]
+type Recipe = Callable[[Array | slice], Array]
+type Recipes = dict[Index, Recipe]
+type Labels = dict[Index, Sequence[str]]
 
 
 def index_records(measured: Measurements) -> Points:

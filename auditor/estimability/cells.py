@@ -46,7 +46,7 @@ class Cells:
         """Return the number of rows, or of their trials, in the whole design."""
         return float((self.rows * (self.size if as_trials else 1)).sum()) * self.stands_for
 
-    def take(self, index: Array) -> "Cells":
+    def take(self, index: Array) -> Cells:
         """Return some of the cells."""
         return replace(
             self,
@@ -56,7 +56,7 @@ class Cells:
             size=self.size[index],
         )
 
-    def collapse(self, model: Covariance, apart: Sequence[Index] = ()) -> "Cells":
+    def collapse(self, model: Covariance, apart: Sequence[Index] = ()) -> Cells:
         """Merge cells that agree in everything that the model reads, and in any indices that keep them ``apart``."""
         reads = sorted(
             {*apart, *(index for term in model for index in term.reads)},

@@ -107,7 +107,10 @@ def _gaps_are_scattered(site: Ints, time: Ints) -> bool:
     """Say whether sites return, and are not much likelier to be seen just after a visit than at any time."""
     seen = np.zeros((levels(site), levels(time)), dtype=bool)
     seen[site, time] = True
-    return len(site) >= 2 * len(seen) and seen[:, 1:][seen[:, :-1]].mean() - seen.mean() <= _MOST_CLUMPING
+    if len(site) < 2 * len(seen):
+        return False
+    just_after_a_visit = seen[:, 1:][seen[:, :-1]]
+    return float(just_after_a_visit.mean() - seen.mean()) <= _MOST_CLUMPING
 
 
 def _share_out(term: Term, axes: list[_Axis], cells: Cells) -> bool:

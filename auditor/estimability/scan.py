@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from auditor.arrays import Floats
 from auditor.estimability.engine import Engine
@@ -137,7 +138,6 @@ def _move_decays_together(
 
     The largest has a kink wherever two errors cross, so it is written as a bound that each must stay under.
     """
-    from scipy.optimize import minimize
 
     def at(log_decays: Floats, digits: int = 12) -> Covariance:
         model = start

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.sparse import coo_array, csgraph
 
 from auditor.arrays import Array, Ints, Mask, generator, levels
 from auditor.estimability.cells import Cells
@@ -38,8 +39,6 @@ def thinned(cells: Cells, model: Covariance, most: int) -> Cells:
 
 def outward_rank(edges: Ints, areas: int) -> Ints:
     """Rank areas by the steps from the best-connected one."""
-    from scipy.sparse import coo_array, csgraph
-
     areas = max(areas, levels(edges))
     graph = coo_array((np.ones(len(edges)), tuple(edges.T.astype(np.int32))), shape=(areas, areas)).tocsr()
     start = int(np.bincount(edges.ravel(), minlength=1).argmax())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from auditor.arrays import Floats, generator
 from auditor.estimability.cells import Cells
@@ -46,8 +47,6 @@ def positions(cells: Cells, model: Covariance) -> Floats | None:
 
 def condition(cells: Cells, model: Covariance, where: Floats, effort: Effort) -> Conditioning:
     """Order the cells at random, and find the neighbours of a sample from each doubling of that order."""
-    from scipy.spatial import KDTree
-
     rng, n, k = generator(), len(cells), effort.neighbours
     order = rng.permutation(n)
     where = where[order]
@@ -63,7 +62,8 @@ def condition(cells: Cells, model: Covariance, where: Floats, effort: Effort) ->
         near = np.take_along_axis(near, earliest, axis=1)
         usable = (near < drawn[:, None]).all(axis=1)
         blocks.append(order[np.column_stack([near, drawn])[usable]])
-        weights.append(np.full(usable.sum(), (end - start) / max(usable.sum(), 1)))
+        kept = int(usable.sum())
+        weights.append(np.full(kept, (end - start) / max(kept, 1)))
         start = end
     head = replace(cells.take(order[: effort.head]), stands_for=1.0)
     layout = arrange(head, model, Split(np.zeros(len(head), dtype=np.int32), [], 0), effort)

@@ -12,6 +12,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from auditor.arrays import Floats, Ints, combine, levels, representatives
 from auditor.estimability.cells import Cells
@@ -58,8 +60,6 @@ def _indexed(term: Term, cells: Cells) -> list[tuple[Kernel, Ints]]:
 
 def whole_design(records: Cells, model: Covariance) -> WholeDesign | None:
     """Return a design ready for conjugate gradients, unless some term is no product of small matrices."""
-    from scipy.sparse import csr_array
-
     terms, width = model.dependence.terms, records.basis.shape[1]
     if any(term.heterogeneous for term in terms) or len(records) * len(terms) * width * _COST_OF_ENTRY > MOST_WORK:
         return None
@@ -95,7 +95,7 @@ class _Valued:
     derivatives: list[dict[Parameter, Floats]]
 
     @classmethod
-    def of(cls, term: Term, spread: _Spread) -> "_Valued":
+    def of(cls, term: Term, spread: _Spread) -> _Valued:
         factors = [term.factor(kernel, pairs) for kernel, pairs in spread.kernels]
         matrices = [matrix[0] for matrix, _ in factors]
         derivatives = [{name: one[0] for name, one in own.items()} for _, own in factors]
@@ -154,8 +154,6 @@ def fixed_information(
     whole: WholeDesign, model: Covariance, diagonal: Diagonal
 ) -> tuple[Floats, dict[Parameter, Floats]] | None:
     """Return X′V⁻¹X and each X′V⁻¹V_aV⁻¹X, or None if the iterations do not settle."""
-    from scipy.sparse.linalg import LinearOperator, cg
-
     cells, x = whole.cells, whole.cells.x
     parts = {name: part / cells.rows for name, part in diagonal.of_rows(cells, np.arange(len(cells))).items()}
     precision = 1 / np.sum(list(parts.values()), axis=0)[:, None]

@@ -40,7 +40,7 @@ class Alternative:
         column = self.questions.grid.columns_named(first.column)[0]
         return column if not (others or first.levels) and self.questions.grid.is_factor(column) else None
 
-    def scaled(self, multiple: float) -> "Alternative":
+    def scaled(self, multiple: float) -> Alternative:
         """Return the alternative that is some multiple as far from the null."""
         return replace(self, sizes=tuple(self.margin + multiple * (size - self.margin) for size in self.sizes))
 

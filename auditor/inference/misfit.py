@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import fdtrc, fdtri
 
 from auditor.arrays import Floats, combine, representatives
 from auditor.estimability.cells import Cells
@@ -78,7 +79,7 @@ class _Moved(Term):
     def _is_decay(self, parameter: Parameter) -> bool:
         return parameter.kind == "decay" and parameter.name in self.values
 
-    def stepped(self, steps: Mapping[Parameter, float]) -> "_Moved":
+    def stepped(self, steps: Mapping[Parameter, float]) -> _Moved:
         values, amounts = dict(self.values), dict(self.amounts)
         for one, step in steps.items():
             if one.term != self.label:
@@ -122,8 +123,6 @@ class Misfit:
 
         The statistic is a weighted sum of squares, matched in its first two moments to a multiple of an F.
         """
-        from scipy.special import fdtrc, fdtri
-
         own = self.engine.layout.restricted(weights) if len(weights) else None
         freedom = None if own is None else self.reported.freedom(own)
         if own is None or freedom is None:
@@ -200,7 +199,7 @@ class _Scoring:
                 break
         return dict(zip(parameters, step.tolist(), strict=True))
 
-    def next(self) -> "_Scoring":
+    def next(self) -> _Scoring:
         """Take the longest part of the step that leaves the working covariance valid."""
         steps = self.steps()
         for halvings in range(_MOST_HALVINGS):

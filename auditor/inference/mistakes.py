@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from auditor.arrays import Floats, combine, determines, representatives
 from auditor.design import Design
@@ -90,8 +91,6 @@ def _least_squares_costs(
 
 def _visits(records: Records) -> Cells:
     """Return the mean row of each visit, with series cut into pieces short enough to invert."""
-    from scipy.sparse import csr_array
-
     sample = records.sample
     if records.is_large and not records.is_sampled:
         sample = replace(records.part, stands_for=records.design.rows / records.part.rows.sum())

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy import special
 
 from auditor.arrays import Floats, independent_columns
 from auditor.estimability.cells import Cells
@@ -22,8 +23,6 @@ from auditor.model.covariance import Covariance
 
 def power_at(test: PowerBasis, distance: float, comparisons: int, freedom: float) -> float:
     """Return the power where the truth is some standard errors from the null. One side is the truth's own."""
-    from scipy import special
-
     distance = min(distance, CERTAIN)
     if comparisons == 1 and test.sides == 1:
         missed = special.nctdtr(freedom, distance, special.stdtrit(freedom, 1 - test.alpha))
@@ -35,8 +34,6 @@ def power_at(test: PowerBasis, distance: float, comparisons: int, freedom: float
 
 def detectable_distance(test: PowerBasis, freedom: float, comparisons: int = 1) -> float | None:
     """Return the number of standard errors at which a test has the wanted power."""
-    from scipy import special
-
     if power_at(test, CERTAIN, comparisons, freedom) < test.wanted:
         return None
     if comparisons == 1 and test.sides == 1:

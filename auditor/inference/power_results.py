@@ -40,7 +40,7 @@ class PowerBasis:
     layouts: int = 1
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "PowerBasis":
+    def of(cls, analysis: Analysis) -> PowerBasis:
         """Return what a study declares. A test against a margin is by default one-sided, at 2.5%."""
         sides = int(analysis.sides or (2 if analysis.margin is None else 1))
         usual = 0.025 if analysis.margin is not None and sides == 1 else 0.05

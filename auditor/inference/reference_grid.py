@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, pairwise, product
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,9 +18,9 @@ from auditor.model.mean import Coding, Compared, Contrast, Mean, sum_coding, ter
 from auditor.model.points import Points
 
 # The value of some columns: a number, or the code of a factor's level.
-Setting: TypeAlias = Mapping[Column, float]
+type Setting = Mapping[Column, float]
 # Weights, each with the setting at which it takes the mean.
-Combination: TypeAlias = list[tuple[float, Setting]]
+type Combination = list[tuple[float, Setting]]
 
 # A slope is the difference over this share of a column's standard deviation on either side.
 _STEP = 1e-3
@@ -81,7 +80,7 @@ class ReferenceGrid:
         """Return the average row of X at a setting. Each term needs a grid of its own columns only."""
         first = points.take(np.arange(1))
         full = self.mean.fully_coded(lambda variable: isinstance(first.variable(variable), Levels))
-        row = [np.ones(int(self.mean.intercept))]
+        row: list[Floats] = [np.ones(int(self.mean.intercept))]
         for term, every_level in zip(self.mean.terms, full, strict=True):
             columns = columns_in(*term)
             axes = np.meshgrid(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
+lazy from scipy.optimize import minimize, minimize_scalar
 
 from auditor.arrays import Floats
 from auditor.estimability.engine import Engine
@@ -44,8 +45,6 @@ def closest_divergence(
     The engine's layout must have no shared layer. The family's overall scale is profiled out,
     and ``working`` maps its other parameters, on an unbounded scale, to a model.
     """
-    from scipy.optimize import minimize, minimize_scalar
-
     layout = engine.plan
     assert isinstance(layout, Layout) and not layout.shared
 

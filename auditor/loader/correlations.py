@@ -4,6 +4,7 @@ import json
 import math
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from auditor.arrays import Floats
 from auditor.errors import OptionError
@@ -86,8 +87,6 @@ def _latent_variances(analysis: Analysis, shares: Floats) -> Floats:
 
     Two responses share s if they are of one site, s + p at one time too, and s + u if they are of one subject.
     """
-    from scipy.optimize import brentq
-
     declared = float(np.mean(analysis.response_means)) if analysis.response_means else None
 
     def correlation(covariance: float, total: float) -> float:

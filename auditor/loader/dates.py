@@ -59,7 +59,7 @@ class Moments:
     notes: tuple[str, ...] = ()
 
 
-def typed_moments(values: "pd.Index[pd.Timestamp]") -> Moments:
+def typed_moments(values: pd.Index[pd.Timestamp]) -> Moments:
     """Return values that were stored as dates."""
     stamps = pd.DatetimeIndex(values.to_timestamp() if isinstance(values, pd.PeriodIndex) else values)
     wall = stamps.tz_localize(None).as_unit("us").to_numpy()
@@ -80,7 +80,7 @@ def parse_dates(table: Table, column: Column, missing: Mask, spelling: str | Non
         return typed_moments(stamps)
     parts = pc.extract_regex(pa.array(text, pa.string()), _CLOCK)
 
-    def part(name: str) -> "pd.Index[str]":
+    def part(name: str) -> pd.Index[str]:
         return text_index(pc.struct_field(parts, name).fill_null(""))
 
     def amount(name: str) -> Floats:
@@ -142,7 +142,7 @@ def _days_spanned(begin: str, end: str) -> float:
         return np.nan
 
 
-def _strptime(text: "pd.Index[str]", spelling: str) -> pd.DatetimeIndex:
+def _strptime(text: pd.Index[str], spelling: str) -> pd.DatetimeIndex:
     try:
         return pd.DatetimeIndex(pd.to_datetime(text, format=spelling, errors="coerce", utc="%z" in spelling)).as_unit(
             "us"
@@ -151,7 +151,7 @@ def _strptime(text: "pd.Index[str]", spelling: str) -> pd.DatetimeIndex:
         raise OptionError(f'Cannot use --time-format "{spelling}": {error}. An example is %d/%m/%Y.') from error
 
 
-def _normalised(written: "pd.Index[str]") -> "pd.Index[str]":
+def _normalised(written: pd.Index[str]) -> pd.Index[str]:
     text = written.str.lower()
     for pattern, replacement in (
         (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b", ""),
@@ -170,7 +170,7 @@ def _normalised(written: "pd.Index[str]") -> "pd.Index[str]":
 
 
 def _days(
-    table: Table, column: Column, written: "pd.Index[str]", of_value: Array, spelling: str | None
+    table: Table, column: Column, written: pd.Index[str], of_value: Array, spelling: str | None
 ) -> tuple[Array, str] | None:
     """Find the one spelling that fits every date that is not partial."""
     text = _normalised(written)
@@ -235,6 +235,6 @@ def _plausible(days: pd.DatetimeIndex) -> Array:
     return days.where((days.year >= 1000) & (days.year <= 2500)).to_numpy()
 
 
-def _as_written(spelling: str, written: "pd.Index[str]") -> str:
+def _as_written(spelling: str, written: pd.Index[str]) -> str:
     separator = re.search(r"[-/. ]", max(written[:50], key=len))
     return spelling.replace("-", separator[0] if separator else "")

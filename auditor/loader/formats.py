@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy import pyarrow.parquet
 
 from auditor.errors import InputError
 from auditor.loader.geometries import GEOGRAPHIC_FILES, attach_parquet_geometry, read_features
@@ -77,8 +78,6 @@ def _by_format(data: bytes, source: str, wanted: Collection[str], sheet: str | N
 
 
 def _parquet(data: bytes, source: str) -> Table:
-    import pyarrow.parquet
-
     with reading(source, "Parquet"):
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
     names = file.schema_arrow.names

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import geopandas
 
 from auditor.errors import InputError, optional
 from auditor.loader.opening import named_parts, reading
@@ -49,8 +50,6 @@ def attach_parquet_geometry(table: Table, data: bytes, metadata: bytes) -> None:
     if importlib.util.find_spec("geopandas") is None:
         table.notes.append(f"The geometry in {table.source} is not used: reading it needs pip install '.[geo]'.")
         return
-    import geopandas
-
     with reading(table.source, "GeoParquet"):
         name = json.loads(metadata)["primary_column"]
         table.geometry = geopandas.read_parquet(io.BytesIO(data), columns=[name]).geometry

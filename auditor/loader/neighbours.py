@@ -16,7 +16,7 @@ from auditor.loader.text import decode
 from auditor.study import Study
 
 _ENDS = ("from", "to", "source", "target", "i", "j", "node1", "node2", "focal", "neighbor", "neighbour")
-_Labelled = tuple[list[str], list[str], list[str]]
+type _Labelled = tuple[list[str], list[str], list[str]]
 
 
 def read_edges(site: Factor, study: Study, polygons: Table | None = None) -> tuple[Ints, Remark | None]:

@@ -16,7 +16,7 @@ _POINT = rf"{_PLAIN}|[-+]?[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?:\.[0-9]*)?"
 _COMMA = r"[-+]?(?:[0-9]+,?[0-9]*|,[0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?"
 
 
-def matches(text: "pd.Index[str]", pattern: str) -> Mask:
+def matches(text: pd.Index[str], pattern: str) -> Mask:
     """Mark the values that fit a pattern from end to end."""
     return np.asarray(text.str.fullmatch(f"(?:{pattern})"), dtype=bool)
 

@@ -31,7 +31,7 @@ def reading(source: str, kind: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (AuditorError, MemoryError):
+    except AuditorError, MemoryError:
         raise
     except Exception as error:
         raise InputError(

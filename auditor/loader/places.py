@@ -77,7 +77,7 @@ def locate_sites(site: Ints, points: Floats, count: Ints | None, study: Study) -
     return Space(locations, of_site, drift, _unit(study))
 
 
-def key_column(table: Table, labels: "pd.Index[str]", site: str, study: Study) -> str:
+def key_column(table: Table, labels: pd.Index[str], site: str, study: Study) -> str:
     """Return the column of a register, or of polygons, that holds the site labels."""
     if study.source.site_key:
         return study.source.site_key

@@ -142,7 +142,7 @@ class Profile:
     @property
     def has_long_numbers(self) -> bool:
         """Whether its values are whole numbers of three or more digits, as codes often are."""
-        return self.values == "whole" and bool(len(self._known)) and self._known.min() >= 100 and not self.holds_years
+        return bool(self.values == "whole" and len(self._known) and self._known.min() >= 100 and not self.holds_years)
 
     @property
     def holds_years(self) -> bool:
@@ -177,7 +177,7 @@ class Profile:
         return self.levels <= 3 and (answers <= _YES_OR_NO or answers <= {"0", "1"})
 
 
-_KNOWN: "WeakKeyDictionary[Table, dict[str, Profile]]" = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Table, dict[str, Profile]] = WeakKeyDictionary()
 
 
 def profiles_of(table: Table) -> dict[str, Profile]:

@@ -13,6 +13,7 @@ from auditor.loader.opening import choose_table, named_parts, reading
 from auditor.loader.package_files import by_stata_format
 from auditor.loader.stored_times import as_clock, as_dates
 from auditor.loader.table import Column, Table, from_series
+lazy from auditor.loader.r_workspace import parse
 
 R_FILES = (".rds", ".rda", ".rdata")
 _DIFFTIME_UNITS = {"secs": "seconds", "mins": "minutes", "hours": "hours", "days": "days", "weeks": "weeks"}
@@ -24,8 +25,6 @@ def r_table(
 ) -> Table:
     """Return the data frame in an R file: the one that is named, or else the only one with the wanted columns."""
     rdata = optional("rdata", extra="stats", purpose=f"Reading {suffix} files")
-    from auditor.loader.r_workspace import parse
-
     with reading(source, "an R file"):
         try:
             parsed = parse(data, ".rds" if suffix == ".rds" else ".rda")
@@ -122,7 +121,7 @@ class _Reader:
             return from_series(name, pd.Series(numbers).astype("boolean"))
         return self._measured(from_series(name, pd.Series(self._without_missing_codes(item, numbers))), item)
 
-    def _calendar_times(self, item: Any) -> "pd.Series[Any]":
+    def _calendar_times(self, item: Any) -> pd.Series[Any]:
         """Return times that R keeps as a list of their parts, with months from zero and years from 1900."""
         second, minute, hour, day, month, year = (np.array(self._vector(part), dtype=float) for part in item.value[:6])
         dates = pd.to_datetime(pd.DataFrame({"year": year + 1900, "month": month + 1, "day": day}), errors="coerce")

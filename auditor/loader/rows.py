@@ -49,12 +49,12 @@ class RowFilter:
         """An index of the rows that are in."""
         return np.flatnonzero(~self._out) if self._out.any() else slice(None)
 
-    def narrowed(self) -> "RowFilter":
+    def narrowed(self) -> RowFilter:
         """Return a row_filter over just the rows that are in, so that no other is parsed."""
         kept = self.kept
         return self if isinstance(kept, slice) else RowFilter(self.table.take(kept), self.exclusions)
 
-    def where(self, study: Study) -> "RowFilter":
+    def where(self, study: Study) -> RowFilter:
         """Apply the user's filter. Values for one column are alternatives; all columns must match."""
         for name, values in conditions(study).items():
             column = self.table[name]

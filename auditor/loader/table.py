@@ -40,14 +40,14 @@ class Column:
 
     name: str
     codes: Ints
-    values: "pd.Index[Any]"
+    values: pd.Index[Any]
     value_labels: Mapping[Any, str] = field(default_factory=dict)
     levels: Sequence[str] | None = None
     unit: str | None = None
     on_calendar: bool = False
 
     @cached_property
-    def text(self) -> "pd.Index[str]":
+    def text(self) -> pd.Index[str]:
         """The distinct values as trimmed text, empty where missing."""
         values = self.values
         if not isinstance(values.dtype, pd.StringDtype):
@@ -56,7 +56,7 @@ class Column:
         return pd.Index(values.fillna("").str.strip())
 
     @cached_property
-    def labelled(self) -> "pd.Index[str]":
+    def labelled(self) -> pd.Index[str]:
         """The same, with value labels in place of the values that have one of their own."""
         if not self.value_labels or len(set(self.value_labels.values())) < len(self.value_labels):
             return self.text
@@ -65,7 +65,7 @@ class Column:
             dtype="string[pyarrow]",
         )
 
-    def take(self, index: Ints) -> "Column":
+    def take(self, index: Ints) -> Column:
         """Return some rows, with only the values that they use."""
         codes = self.codes[index]
         return replace(self, codes=recode(codes), values=self.values[np.flatnonzero(np.bincount(codes))])
@@ -83,7 +83,7 @@ class Column:
         return Factor(self.name, rank[self.codes], self.labelled[order[new]])
 
 
-def text_index(array: Any) -> "pd.Index[Any]":
+def text_index(array: Any) -> pd.Index[Any]:
     """Return an Arrow array as text, without a Python object for each value."""
     return pd.Index(pd.arrays.ArrowStringArray(array.cast(pa.large_string())))
 
@@ -126,7 +126,7 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
     return name
 
 
-def from_series(name: str, series: "pd.Series[Any]") -> Column:
+def from_series(name: str, series: pd.Series[Any]) -> Column:
     """Return a pandas column as codes."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         categories = series.cat.categories
@@ -134,7 +134,7 @@ def from_series(name: str, series: "pd.Series[Any]") -> Column:
         return replace(column, levels=[as_text(one) for one in categories[:MOST_ORDERED_LEVELS]])
     try:
         codes, values = pd.factorize(series, use_na_sentinel=False)
-    except (TypeError, pa.ArrowException):
+    except TypeError, pa.ArrowException:
         codes, values = pd.factorize(series.map(str))
     return Column(name, codes.astype(np.int32), pd.Index(values.tolist()) if values.dtype == object else values)
 
@@ -198,7 +198,7 @@ class Table:
         self._unread |= {_folded(name): reason for name in names}
         self.notes += [f"The column {quoted(name)} {reason}, and is not read." for name in names]
 
-    def require_header(self) -> "Table":
+    def require_header(self) -> Table:
         """Return the table, unless its first row is an observation."""
         if self.lacks_header:
             raise InputError(
@@ -261,7 +261,7 @@ class Table:
             self._row = np.arange(self.first_row, self.first_row + len(column.codes), dtype=np.int32)
         return self._row
 
-    def take(self, index: Ints, extra: Sequence[Column] = ()) -> "Table":
+    def take(self, index: Ints, extra: Sequence[Column] = ()) -> Table:
         """Return some rows, with some new columns after the old."""
         own = len(self.names)
 
@@ -284,7 +284,7 @@ class Table:
         """How many input rows each row stands for."""
         return np.broadcast_to(np.int32(1), len(self)) if self.weights is None else self.weights
 
-    def without_blank_rows(self, names: Sequence[str]) -> "Table":
+    def without_blank_rows(self, names: Sequence[str]) -> Table:
         """Drop rows that are empty throughout, reading every column only if the named ones leave any."""
         blank: Mask | None = None if self.geometry is None else self.geometry.isna().to_numpy()
         for positions in ([self.position(name) for name in names] or [0], range(len(self.names))):

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+lazy from python_calamine import CalamineWorkbook
 
 from auditor.loader.header import ROWS_SEARCHED, find_header, header_is_data
 from auditor.loader.opening import check_unpacked_size, choose_table, named_parts, reading
@@ -18,15 +19,13 @@ from auditor.loader.table import Column, Table, as_text
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
-Grid = list[list[Any]]
+type Grid = list[list[Any]]
 # The top row, bottom row and first column of some merged cells, counted from zero.
-Merge = tuple[int, int, int]
+type Merge = tuple[int, int, int]
 
 
 def workbook_table(data: bytes, source: str, wanted: Collection[str], sheet: str | None) -> Table:
     """Return the sheet that is named, or else the only one with the wanted columns."""
-    from python_calamine import CalamineWorkbook
-
     tables = {}
     with reading(source, "a workbook"):
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None

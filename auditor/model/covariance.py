@@ -38,7 +38,7 @@ class Covariance:
         return next((term for term in self if term.is_residual), None)
 
     @property
-    def dependence(self) -> "Covariance":
+    def dependence(self) -> Covariance:
         """The terms other than the residual."""
         return Covariance(tuple(term for term in self if not term.is_residual))
 
@@ -60,11 +60,11 @@ class Covariance:
         """Say whether some term has a kernel of one of these classes."""
         return any(isinstance(kernel, kinds) for term in self for kernel in (term.scale, *term.kernels))
 
-    def without(self, *labels: str) -> "Covariance":
+    def without(self, *labels: str) -> Covariance:
         """Return the sum less the terms with these labels."""
         return Covariance(tuple(term for term in self if term.label not in labels))
 
-    def swap(self, old: Term, new: Term | None) -> "Covariance":
+    def swap(self, old: Term, new: Term | None) -> Covariance:
         """Return the sum with one term replaced or dropped."""
         return Covariance(tuple(filter(None, (new if term.label == old.label else term for term in self))))
 
@@ -83,7 +83,7 @@ class Covariance:
         for term in self:
             term.check(points)
 
-    def assume(self, points: Points, residual_share: float = RESIDUAL_SHARE) -> "Covariance":
+    def assume(self, points: Points, residual_share: float = RESIDUAL_SHARE) -> Covariance:
         """Fill in every value that is not declared.
 
         The residual takes its share and the other terms split the rest, on the scale that any

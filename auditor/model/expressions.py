@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 R_RESERVED = (
     "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_integer_ NA_real_ NA_character_ "
@@ -40,13 +40,13 @@ class Call:
     """A function with its arguments. As in R, an operator and a pair of brackets are functions too."""
 
     function: str
-    arguments: tuple["Expression", ...] = ()
-    keywords: tuple[tuple[str, "Expression"], ...] = ()
+    arguments: tuple[Expression, ...] = ()
+    keywords: tuple[tuple[str, Expression], ...] = ()
 
 
-Expression: TypeAlias = Column | Constant | Call
+type Expression = Column | Constant | Call
 # One term of a formula: a variable, or the interaction of several.
-Interaction: TypeAlias = tuple[Expression, ...]
+type Interaction = tuple[Expression, ...]
 
 INPUT_ROW = Column("", "row")
 

@@ -5,9 +5,11 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
+lazy from scipy.linalg import null_space
 
 from auditor.arrays import Array, Floats, Ints, combine, representatives, triangle_of
 from auditor.errors import ModelError
@@ -26,9 +28,9 @@ class Levels:
 
 
 # What an expression gives for the rows: a factor, a vector, or a matrix such as that of poly().
-Values: TypeAlias = Levels | Array
+type Values = Levels | Array
 # A function that learns something from the study's rows returns a transform, which applies that to any rows.
-Transform: TypeAlias = Callable[[Any], Any]
+type Transform = Callable[[Any], Any]
 
 
 def number_label(value: float) -> str:
@@ -153,9 +155,6 @@ def _poly(x: Any, degree: Any = 1, *, raw: bool = False) -> Transform:
 
 def _spline(values: Floats, inner: Any, degree: int, *, natural: bool) -> Transform:
     """Return a basis that spans the same curves as R's, all of which are zero at the least value."""
-    from scipy.interpolate import BSpline
-    from scipy.linalg import null_space
-
     low, high = values.min(), values.max()
     knots = np.sort(np.concatenate([[low, high] * (degree + 1), np.atleast_1d(_numbers(inner))]))
     basis = BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree)

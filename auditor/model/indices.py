@@ -5,18 +5,17 @@ The indices of the roles are plain words, which `Points` lists. The classes here
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+lazy from scipy.spatial import KDTree
+lazy from scipy.spatial.distance import pdist
 
 from auditor.arrays import Array, Floats, combine, representatives, spread_out, starts
 from auditor.errors import ModelError
 from auditor.model.expressions import INPUT_ROW, Column, Expression, columns_in, r_text
 from auditor.model.functions import Levels, as_levels
 from auditor.model.mean import Mean, treatment_coding
-
-if TYPE_CHECKING:
-    from auditor.model.points import Points
+lazy from auditor.model.points import Points
 
 # Separations in a plane are summarised from this many points.
 _SAMPLED_POINTS = 1000
@@ -34,15 +33,15 @@ class Derived(ABC):
 
     @property
     @abstractmethod
-    def sources(self) -> tuple["Index", ...]:
+    def sources(self) -> tuple[Index, ...]:
         """The indices on which it depends."""
 
     @abstractmethod
-    def compute(self, points: "Points") -> Array | Levels:
+    def compute(self, points: Points) -> Array | Levels:
         """Return its value at every point."""
 
 
-Index: TypeAlias = str | Column | Grouping | Derived
+type Index = str | Column | Grouping | Derived
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Numbers(Derived):
     def sources(self) -> tuple[Index, ...]:
         return columns_in(self.expression)
 
-    def compute(self, points: "Points") -> Array:
+    def compute(self, points: Points) -> Array:
         values = points.variable(self.expression)
         if isinstance(values, Levels):
             points.require_order(self.expression)
@@ -73,7 +72,7 @@ class Categories(Derived):
     def sources(self) -> tuple[Index, ...]:
         return columns_in(self.expression)
 
-    def compute(self, points: "Points") -> Levels:
+    def compute(self, points: Points) -> Levels:
         values = points.variable(self.expression)
         return as_levels(values if isinstance(values, Levels) else _single(values, self.expression))
 
@@ -95,7 +94,7 @@ class Position(Derived):
     def sources(self) -> tuple[Index, ...]:
         return (self.of,) if self.by is None else (self.of, self.by)
 
-    def compute(self, points: "Points") -> Levels:
+    def compute(self, points: Points) -> Levels:
         group = points.groups(self.by)
         place = combine(group, points[self.of])
         group_of_place = group[representatives(place)]
@@ -113,7 +112,7 @@ class Coordinates(Derived):
     def sources(self) -> tuple[Index, ...]:
         return self.axes
 
-    def compute(self, points: "Points") -> Array:
+    def compute(self, points: Points) -> Array:
         return np.column_stack([points[axis] for axis in self.axes])
 
 
@@ -127,7 +126,7 @@ class Covariates(Derived):
     def sources(self) -> tuple[Index, ...]:
         return self.formula.columns
 
-    def compute(self, points: "Points") -> Array:
+    def compute(self, points: Points) -> Array:
         return np.hstack(self.formula.blocks(points.variable, treatment_coding))
 
 
@@ -159,7 +158,7 @@ class Axis:
     on: Index
     by: Index | None
 
-    def measure(self, points: "Points") -> Scale | None:
+    def measure(self, points: Points) -> Scale | None:
         """Return its separations, or None if no group has two values."""
         values = points[self.on]
         if values.ndim > 1:
@@ -177,9 +176,6 @@ class Axis:
 
 
 def _scale_of_distances(places: Floats) -> Scale | None:
-    from scipy.spatial import KDTree
-    from scipy.spatial.distance import pdist
-
     if len(places) < 2:
         return None
     some = places[spread_out(len(places), _SAMPLED_POINTS)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from auditor.model.expressions import Column, Expression, Interaction, columns_i
 from auditor.model.functions import Levels, Values
 
 # Turns a factor's labels into one row of columns for each level; the flag asks for a column for every level.
-Coding: TypeAlias = Callable[[Sequence[str], bool], Floats]
+type Coding = Callable[[Sequence[str], bool], Floats]
 
 
 def sum_coding(labels: Sequence[str], every_level: bool) -> Floats:

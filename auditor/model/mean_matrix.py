@@ -88,7 +88,7 @@ def mean_matrix(mean: Mean, points: Points) -> MeanMatrix:
         kept = independent_columns(triangle)
     if not kept:
         raise ModelError("Every column of the mean is zero. Keep at least the intercept.")
-    return MeanMatrix(mean, points, tuple(map(slice, ends[:-1], ends[1:])), triangle, kept)
+    return MeanMatrix(mean, points, tuple(map(slice, ends[:-1], ends[1:], strict=True)), triangle, kept)
 
 
 def _check_width(mean: Mean, points: Points) -> None:

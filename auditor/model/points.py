@@ -43,7 +43,7 @@ class Columns(Mapping[Index, Array]):
     def __len__(self) -> int:
         return len(self.recipes)
 
-    def take(self, index: Array) -> "Columns":
+    def take(self, index: Array) -> Columns:
         """Return the same columns for some of the rows."""
         return Columns(self.recipes, index if isinstance(self.index, slice) else self.index[index])
 
@@ -80,7 +80,7 @@ class Points:
     scales: Mapping[str, Scale] = field(default_factory=dict)
     labels: Mapping[Index, Sequence[str]] = field(default_factory=dict)
     unordered: Collection[Column] = ()
-    origin: "tuple[Points, Array] | None" = None
+    origin: tuple[Points, Array] | None = None
     _known: dict[object, Any] = field(default_factory=dict, init=False)
     _learnt: dict[Call, Transform] = field(default_factory=dict, init=False)
 
@@ -94,11 +94,11 @@ class Points:
         return values.codes if isinstance(values, Levels) else values
 
     @property
-    def whole(self) -> "Points":
+    def whole(self) -> Points:
         """The design that these points are part of."""
         return self.origin[0] if self.origin else self
 
-    def _worked_out(self, key: object, compute: Callable[["Points"], Values]) -> Values:
+    def _worked_out(self, key: object, compute: Callable[[Points], Values]) -> Values:
         """Return values that are computed once, on the whole design, since their levels and centres depend on it."""
         if key not in self._known:
             if self.origin is None:
@@ -160,14 +160,14 @@ class Points:
             known[axis] = axis.measure(self.whole)
         return known[axis]  # type: ignore[no-any-return]
 
-    def take(self, index: Array) -> "Points":
+    def take(self, index: Array) -> Points:
         """Return some of the observations."""
         origin = (self.whole, self.origin[1][index] if self.origin else index)
         if isinstance(self.columns, Columns):
             return replace(self, columns=self.columns.take(index), origin=origin)
         return replace(self, columns={name: values[index] for name, values in self.columns.items()}, origin=origin)
 
-    def pairs(self) -> "Pairs":
+    def pairs(self) -> Pairs:
         """Return all pairs, as one block."""
         return Pairs(self, np.arange(len(self))[None])
 

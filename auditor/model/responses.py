@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from auditor.arrays import Floats
 
@@ -26,8 +27,6 @@ def marginal_risk(logit: float, variance: float) -> float:
 @lru_cache(maxsize=256)
 def logit_intercept(prevalence: float, variance: float) -> float:
     """Return the logit whose marginal risk is the prevalence."""
-    from scipy.optimize import brentq
-
     reach = 40 + np.sqrt(variance) * _NODES.max()
     return float(brentq(lambda logit: marginal_risk(logit, variance) - prevalence, -reach, reach))
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from auditor.model.kernels.base import Kernel, Matrices, Parameter, ScaleKernel,
 from auditor.model.kernels.variances import Independent, Slopes
 from auditor.model.points import MOST_SCHEDULED_VISITS, Pairs, Points
 from auditor.wording import rounded
-
-K = TypeVar("K", bound=Kernel)
 
 _NEEDS: dict[Index, str] = {
     "subject": "a subject column (--subject)",
@@ -212,7 +210,7 @@ class Term:
             if not {name, "rho"} & self.values_of(kernel).keys()
         }
 
-    def kernel(self, kind: type[K]) -> K | None:
+    def kernel[K: Kernel](self, kind: type[K]) -> K | None:
         """Return its first correlation kernel of some class."""
         return next((kernel for kernel in self.kernels if isinstance(kernel, kind)), None)
 
@@ -237,7 +235,7 @@ class Term:
             own[owner][key.removeprefix(owner.prefix)] = value
         return list(own.values())
 
-    def given(self, **values: Any) -> "Term":
+    def given(self, **values: Any) -> Term:
         """Return the term with more, or other, values."""
         return replace(self, values={**self.values, **values})
 
@@ -250,7 +248,7 @@ class Term:
         """Whether its values say how large it is."""
         return any(self.settings[name].kind == "variance" for name in self.values)
 
-    def assume(self, points: Points, share: float) -> "Term":
+    def assume(self, points: Points, share: float) -> Term:
         """Return the term with all its values; where those are not declared, it adds ``share`` of variance."""
         scale_values = self.scale.assume_share(points, self.values_of(self.scale), share)
         values = {self.scale.prefix + name: value for name, value in scale_values.items()}
@@ -259,7 +257,7 @@ class Term:
             values |= {kernel.prefix + name: value for name, value in own.items()}
         return replace(self, values=values)
 
-    def assume_roundly(self, assumed: "Term", digits: int) -> "Term":
+    def assume_roundly(self, assumed: Term, digits: int) -> Term:
         """Return the term with the values that it lacks taken from another, and rounded where that is safe."""
         # Far from their origin, an intercept and a slope are valid together only to many digits.
         fragile = "rho" in self.values or (self.has_slopes and not self.on_roles)

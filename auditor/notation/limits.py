@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+lazy from lark import Lark, UnexpectedInput
+
 from auditor.errors import ModelError
 
 MAX_MODEL_LENGTH = 4000
@@ -24,15 +26,11 @@ def check_limits(text: str) -> None:
 
 @cache
 def _parser(grammar: str) -> Any:
-    from lark import Lark
-
     return Lark(grammar, parser="lalr", maybe_placeholders=True)
 
 
 def parse_tree(grammar: str, text: str, language: str) -> Any:
     """Return a text's tree under a Lark grammar, or refuse it at the first part that does not fit."""
-    from lark import UnexpectedInput
-
     check_limits(text)
     try:
         return _parser(grammar).parse(text)

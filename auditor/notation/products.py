@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from auditor.model.expressions import Call, Column, Constant, Expression, Interaction
 from auditor.notation.formulas import distinct
 
-Effects = list[tuple[Expression, ...]]
+type Effects = list[tuple[Expression, ...]]
 
 
 def times(left: Effects, right: Effects) -> Effects:

@@ -11,8 +11,8 @@ from auditor.model.mean import Mean
 from auditor.model.terms import Spec
 
 # The columns whose combinations are the groups. With none, all rows are one group.
-By = tuple[str, ...]
-SpecWithValues = tuple[Spec, Mapping[str, float]]
+type By = tuple[str, ...]
+type SpecWithValues = tuple[Spec, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Structure:
     values: Mapping[str, float] = field(default_factory=dict)
     whole_steps: bool = False
     from_num_factor: bool = False
-    times: "Structure | None" = None
+    times: Structure | None = None
 
     @property
     def variables(self) -> tuple[Expression, ...]:

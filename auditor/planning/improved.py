@@ -160,7 +160,7 @@ def proposals(
             )
             at = addition.at or 0.0
             when = (
-                f"on {clock.dates[np.abs(clock.values - at).argmin()].date()}"
+                f"on {clock.dates[int(np.abs(clock.values - at).argmin())].date()}"
                 if clock.dates is not None and np.isclose(clock.values, at).any()
                 else f"at time {at:.10g}"
             )

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -26,8 +25,6 @@ from auditor.wording import listed, rounded
 LAYOUTS = 5
 # A layout of more records than this differs too little from another to be worth its time.
 _MOST_RECORDS = 400
-
-Forecast = TypeVar("Forecast", Effect, ContrastForecast, Precision)
 
 
 def layouts_of(audited: AuditedDesign) -> range:
@@ -79,7 +76,9 @@ def averaged_over_layouts(audit: Audit, audited: AuditedDesign) -> Audit:
     )
 
 
-def _averaged(first: tuple[Forecast, ...], layouts: Sequence[tuple[Forecast, ...]]) -> tuple[Forecast, ...]:
+def _averaged[Forecast: (Effect, ContrastForecast, Precision)](
+    first: tuple[Forecast, ...], layouts: Sequence[tuple[Forecast, ...]]
+) -> tuple[Forecast, ...]:
     found = []
     for i, forecast in enumerate(first):
         errors = [se for layout in layouts if len(layout) == len(first) and (se := layout[i].se)]

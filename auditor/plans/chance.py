@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import gammaincinv
 
 from auditor.arrays import Array, Floats, Ints, generator, ranks_within
 
@@ -36,8 +37,6 @@ class Chance:
         sizes = listed[turn % len(listed)]
         if not cv:
             return sizes
-        from scipy.special import gammaincinv
-
         factors = gammaincinv(cv**-2, self.uniform(strata)) * cv**2
         if self.expected:
             members = np.bincount(strata)[strata]

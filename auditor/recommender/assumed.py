@@ -9,7 +9,7 @@ from auditor.model.terms import Term
 from auditor.recommender.choice import Choice
 from auditor.wording import rounded
 
-Decays = dict[str, float]
+type Decays = dict[str, float]
 # Over a typical gap.
 _CORRELATIONS_TRIED = (0.4, 0.8)
 _SHARED_AXES = {"time": "time", "shared_time": "time", "space": "space"}

@@ -21,7 +21,7 @@ from auditor.recommender.rulings import Ruling
 from auditor.study import Fitter
 
 # Returns the package that would fit a covariance on a design, if one can. The fitters supply it.
-Fitting = Callable[[Measurements, Questions, Covariance, Fitter | None], Fitter | None]
+type Fitting = Callable[[Measurements, Questions, Covariance, Fitter | None], Fitter | None]
 
 
 @dataclass(frozen=True, eq=False)

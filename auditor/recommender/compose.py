@@ -33,7 +33,7 @@ SLOPE_VISITS = (4, 30)
 MOST_FALLBACKS = 3
 
 # Given a covariance and any package that must be used, returns the package that would fit it, if one can.
-FitterOf = Callable[[Covariance, Fitter | None], Fitter | None]
+type FitterOf = Callable[[Covariance, Fitter | None], Fitter | None]
 
 
 @dataclass(frozen=True)

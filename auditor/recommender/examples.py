@@ -21,7 +21,7 @@ from auditor.recommender.example_rows import RowChooser
 from auditor.recommender.explain import unit_along, value_words
 from auditor.wording import number, rounded
 
-Matrix = tuple[tuple[float, ...], ...]
+type Matrix = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)

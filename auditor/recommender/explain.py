@@ -81,7 +81,7 @@ def value_words(measured: Measurements, term: Term) -> str:
 
 def _matrix_words(matrix: Floats) -> str:
     def extremes(values: Floats) -> str:
-        low, high = number(values.min()), number(values.max())
+        low, high = number(float(values.min())), number(float(values.max()))
         return f"of {low}" if low == high else f"from {low} to {high}"
 
     words = f"variances {extremes(matrix.diagonal())}"

@@ -7,7 +7,7 @@ from auditor.model.indices import Derived, Grouping, Index
 from auditor.model.mean import Mean
 from auditor.recommender.rulings import Ruling
 
-Columns = tuple[str, ...]
+type Columns = tuple[str, ...]
 
 
 def columns_of(measured: Measurements, index: Index) -> Columns:

@@ -110,7 +110,7 @@ class Needs:
     def _is_by_row(self, need: Need) -> bool:
         return need.kind != "slope" and levels(need.codes) == self.measured.design.rows
 
-    def met_by(self, model: Covariance) -> "Needs":
+    def met_by(self, model: Covariance) -> Needs:
         """Return only the needs that a model meets."""
         return replace(self, all=tuple(need for need in self if self.is_met(need, model)))
 
@@ -164,7 +164,7 @@ class Needs:
             return alike
         cells = distinct_to(term, self.points)
         if isinstance(term.scale, Slopes):
-            per_group = np.bincount(distinct_pairs(groups, need.codes)[0]).max()
+            per_group = int(np.bincount(distinct_pairs(groups, need.codes)[0]).max())
             return (
                 determines(cells, need.codes) and term.scale.size(self.points) + 1 - term.scale.intercept >= per_group
             )

@@ -1,7 +1,6 @@
 """Scripts are run for real, on outcomes simulated from known values in awkward units and under awkward names."""
 
 import importlib.util
-import os
 import re
 import runpy
 import subprocess
@@ -39,9 +38,9 @@ def simulate(frame, model, roles, family="gaussian"):
     return frame.assign(**{OUTCOME: rng.binomial(frame["n"], 1 / (1 + np.exp(-u))) if family == "binary" else 500 + u})
 
 
-def fit(folder, frame, model, fitter, python=None, **options):
+def fit(folder, frame, model, fitter, **options):
     name = 'my "модель".py' if fitter == "pymc" else 'my "модель".R'
-    program = python if fitter == "pymc" else rscript(fitter)
+    program = (importlib.util.find_spec("pymc") and sys.executable) if fitter == "pymc" else rscript(fitter)
     need(program, fitter)
     described(frame, model=model, fitter=fitter, outcome=OUTCOME, **options).save(folder / name)
     run = subprocess.run([program, folder / name], capture_output=True, text=True, check=False)
@@ -203,15 +202,10 @@ def test_pymc_implies_the_audits_covariance_matrix(tmp_path, model):
     np.testing.assert_allclose(np.array(columns).T @ columns, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "python",
-    [importlib.util.find_spec("pymc") and sys.executable, os.environ.get("PYMC_PYTHON")],
-    ids=["own", "PyMC 6"],
-)
-def test_pymc_runs_unedited_and_recovers_a_process(tmp_path, python):
+def test_pymc_runs_unedited_and_recovers_a_process(tmp_path):
     model, options = "ou(variance=0.8, decay=0.01)", {**FOLLOWED, "family": "count", "exposure": "n"}
     frame = simulate(visits([0, 40, 120], 50).assign(n=6), model, options, "count")
-    assert_recovered(fit(tmp_path, frame, model, "pymc", python, treatment=ARM, **options), model, 0.5)
+    assert_recovered(fit(tmp_path, frame, model, "pymc", treatment=ARM, **options), model, 0.5)
 
 
 def test_sas_is_labelled_as_not_executed_and_no_name_reaches_its_code(tmp_path):

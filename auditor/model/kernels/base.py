@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from auditor.arrays import Floats
 from auditor.errors import ModelError
@@ -52,9 +52,9 @@ MATRIX = Setting("matrix", "variance", -1e30, 1e30, "hold finite numbers", dimen
 # Taken for a correlation or an interaction that is not declared.
 MIDDLING = 0.5
 
-Values: TypeAlias = Mapping[str, Any]
+type Values = Mapping[str, Any]
 # Covariances or correlations of pairs, and their derivatives on each parameter's link scale.
-Matrices: TypeAlias = tuple[Floats, dict[Parameter, Floats]]
+type Matrices = tuple[Floats, dict[Parameter, Floats]]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+lazy from scipy.special import gamma, kv
 
 from auditor.arrays import Floats
 from auditor.errors import ModelError
@@ -45,8 +46,6 @@ class Matern(Kernel):
             exponent = -values["decay"] * distance
             k = np.exp(exponent)
             return k, {decay: exponent * k}
-        from scipy.special import gamma, kv
-
         apart = distance > 0
         u = np.where(apart, np.clip(values["decay"] * distance, 1e-12, 1e3), 1.0)
         front = 2 ** (1 - nu) / gamma(nu) * u**nu

@@ -8,7 +8,7 @@ from auditor.pipeline import Audit
 from auditor.report.figures import grouping, power, separations, space, time, treatments
 from auditor.report.figures.canvas import Chart, Drawing, finish, style
 
-Recipe = Callable[[], Drawing]
+type Recipe = Callable[[], Drawing]
 
 
 class Figures:

@@ -33,7 +33,7 @@ def _families_with(characters: frozenset[str]) -> tuple[str, ...]:
             supplied = {c for c in lacking if font.get_char_index(ord(c))}
             if supplied:
                 font_manager.fontManager.addfont(path)
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             # The font is damaged, or holds only bitmaps.
             continue
         if supplied:

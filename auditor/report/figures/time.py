@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
+lazy from matplotlib import dates
 
 from auditor.analyzers.participation import Picture
 from auditor.analyzers.timing import Timing
@@ -19,8 +20,6 @@ def _time_panel(time: Timing, ylabel: str, start: float, end: float, *, relative
     pad = 0.02 * (end - start) or 1
     axes.set_xlim(start - pad, end + pad)
     if time.origin and not relative:
-        from matplotlib import dates
-
         origin, day = pd.Timestamp(time.origin), DAYS[time.unit]
         first, last = (origin + pd.Timedelta(days=t * day) for t in (start - pad, end + pad))
         locator = dates.AutoDateLocator(minticks=2, maxticks=6)
