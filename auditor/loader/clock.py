@@ -58,7 +58,7 @@ def _instants(times: Times, moments: Moments, used: Ints, codes: Ints, unit: Int
         # Midnights that daylight saving moved to 23:00 belong to the next day.
         shift = DAILY_BAND_HOURS if np.minimum(hours, 24 - hours).max() <= 1 and hours.min() <= 1 else 0
         day = (wall + np.timedelta64(shift, "h")).astype("datetime64[D]").astype(wall.dtype)
-        if np.ptp(day) > 0 and _daily((hours + shift) % 24, recode(day), codes, unit):
+        if day.max() > day.min() and _daily((hours + shift) % 24, recode(day), codes, unit):
             times.notes.append("Each unit is seen at about one time of day, so times are read by calendar day.")
             return day
     offset = moments.offset[used]

@@ -22,6 +22,10 @@ class _Converter(HtmlToDocx):  # type: ignore[misc]
         # The original puts spaces around subscripts, and unescapes text into markup.
         return soup.decode_contents()
 
+    def get_table_rows(self, table_soup: Tag) -> list[Tag]:
+        # The original passes a keyword that Soup Sieve refuses. Our tables are never nested.
+        return table_soup.find_all("tr")
+
 
 def to_word(page: str, paper: str) -> bytes:
     """Return a page as .docx, with real headings, tables, numbered captions and page numbers."""
