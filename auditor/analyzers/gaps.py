@@ -66,11 +66,11 @@ class Visits:
 
     def locate(self, unit: Ints, code: Ints) -> Ints:
         """Return the visit to which each record belongs."""
-        return np.searchsorted(self._keys, unit.astype(np.int64) * len(self.clock.values) + code)
+        return np.asarray(np.searchsorted(self._keys, unit.astype(np.int64) * len(self.clock.values) + code))
 
     @cached_property
     def _keys(self) -> Ints:
-        return self.unit.astype(np.int64) * len(self.clock.values) + self.code
+        return np.asarray(self.unit.astype(np.int64) * len(self.clock.values) + self.code)
 
     def some_units(self, most: int) -> tuple[Visits, Ints | slice]:
         """Return evenly chosen whole units with about ``most`` visits, and where those visits are."""

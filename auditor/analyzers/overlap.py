@@ -92,8 +92,10 @@ def periods(clock: Clock, *, show_dates: bool) -> tuple[Ints, list[str]]:
         return number(values[i], 6 if len(values) <= MOST_PERIODS else 3).replace(",", "")
 
     if dates is not None and show_dates and len(values) > MOST_PERIODS:
-        return period, [f"{label(a)} on" for a in first]
-    return period, [label(a) if a == b else f"{label(a)}–{label(b)}" for a, b in zip(first, last, strict=True)]
+        return period, [f"{label(a)} on" for a in first.tolist()]
+    return period, [
+        label(a) if a == b else f"{label(a)}–{label(b)}" for a, b in zip(first.tolist(), last.tolist(), strict=True)
+    ]
 
 
 def overlap(cells: Visits, space: Space | None, *, show_dates: bool) -> Overlap:

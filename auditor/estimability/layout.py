@@ -189,7 +189,8 @@ def arrange(cells: Cells, model: Covariance, split: Split, effort: Effort) -> La
     sizes = np.bincount(split.block)
     first = np.cumsum(sizes) - sizes
     kind = _kinds(cells, model, split, order, first, sizes)
-    chosen, weight = representatives(kind), np.bincount(kind) * cells.stands_for
+    chosen = representatives(kind)
+    weight: Floats = np.bincount(kind) * cells.stands_for
 
     work, share = float(block_cost(sizes[chosen]).sum()), 1 / cells.stands_for
     # Every shared level and fixed effect should keep some blocks, or its share of the information is lost.

@@ -172,16 +172,16 @@ def _with_empty_cells(variances: Floats, observed: int) -> tuple[Floats, float]:
     more = 0.0
     # Newton's steps rise steadily to the root of this convex function.
     while (excess := (share := variances / (variances + more)).sum() - observed) > 1e-6 * observed:
-        more += excess / (share / (variances + more)).sum()
+        more += float(excess / (share / (variances + more)).sum())
     weight = 1 / (variances + more)
-    return weight, float(max(observed - (share**2).sum(), 0) / (share * weight).sum() ** 2)
+    return weight, max(observed - float((share**2).sum()), 0) / float((share * weight).sum()) ** 2
 
 
 def _mean_on_grid(network: Network) -> Floats:
     """Return each column of the mean as a grid. An empty cell takes the average at its time."""
     x, site, time = network.cells.x, network.sites.codes, network.times.codes
     averages = np.array([np.bincount(time, column) for column in x.T]) / np.bincount(time)
-    grid = np.repeat(averages[:, None, :], levels(site), axis=1)
+    grid: Floats = np.repeat(averages[:, None, :], levels(site), axis=1)
     grid[:, site, time] = x.T
     return grid
 

@@ -225,7 +225,7 @@ def _estimates(job: Job, classes: list[str]) -> Iterator[str]:
                 )
                 # SAS lists an effect's levels with the last of the CLASS statement varying fastest.
                 order = np.argsort([classes.index(_name(one)) for one in columns if one.labels])
-                values = np.asarray(own[place]).transpose(order).ravel()
+                values = np.asarray(own[place]).transpose(*order).ravel()
                 if values.any():
                     parts.append(f"{'*'.join(map(_name, columns))} {' '.join(f'{value + 0:.10g}' for value in values)}")
         yield f"estimate {string(comment(label))} {' '.join(parts)} / cl{level};"

@@ -51,7 +51,8 @@ class Alternative:
 
     def _means_at(self, values: Floats) -> Floats:
         assert self.factor is not None
-        return np.array(self.sizes)[np.searchsorted(self.questions.grid.usual[self.factor], values)]
+        sizes: Floats = np.array(self.sizes)
+        return sizes[np.searchsorted(self.questions.grid.usual[self.factor], values)]
 
     def departures(self) -> Floats:
         """Return how far each of the contrast's combinations is from the null."""

@@ -70,4 +70,6 @@ class FixedEffects:
         # Where only a sum of variances matters, the gradient has no part along what cannot be told apart.
         unidentified = np.linalg.norm(along[~known], axis=0) > 1e-5 * np.linalg.norm(along, axis=0) + 1e-9
         spread = (along[known] ** 2 / values[known, None]).sum(axis=0)
-        return np.where(unidentified, 0.0, np.minimum(2 / np.maximum(spread, 1e-300), self.residual_freedom))
+        return np.asarray(
+            np.where(unidentified, 0.0, np.minimum(2 / np.maximum(spread, 1e-300), self.residual_freedom))
+        )

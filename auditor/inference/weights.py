@@ -39,7 +39,8 @@ def _count_sizes(engine: Engine, model: Covariance, shift: Floats) -> Floats:
 def _binary_sizes(engine: Engine, model: Covariance, shift: Floats) -> Floats:
     outcome, latent = engine.outcome, latent_variance(engine, model)
     distinct, which = np.unique(shift, return_inverse=True)
-    risks = np.array([marginal_risk(logit_intercept(outcome.mean, latent) + one, latent) for one in distinct])
+    intercept = logit_intercept(outcome.mean, latent)
+    risks: Floats = np.array([marginal_risk(intercept + one, latent) for one in distinct.tolist()])
     noises = np.array([noise(Outcome("binary", risk), latent).variance for risk in risks.clip(1e-6, 1 - 1e-6)])
     return np.asarray(engine.effect_cells.size * noise(outcome, latent).variance / noises[which])
 

@@ -74,7 +74,7 @@ def _split_date(table: Table, names: list[str], study: Study) -> Column:
         named[second.codes] if np.isfinite(named).any() else read_numbers(table, names[1], study, "part of a date")
     )[first]
     units = {unit_of_word(word) or word for word in words(second.name)}
-    incomplete = np.isnan([year, part, *day]).any(axis=0)
+    incomplete = np.isnan(np.stack([year, part, *day])).any(axis=0)
     if not day and "weeks" in units:
         dates = pd.to_datetime(
             [f"{y:g}-{w:g}-1" for y, w in zip(year, part, strict=True)], format="%G-%V-%u", errors="coerce"

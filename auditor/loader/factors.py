@@ -21,7 +21,8 @@ _LOOKS_MISSING = (*MISSING[1:], *SENTINELS, "missing", "unknown", "?", "-")
 
 def unlabelled(column: Column, study: Study) -> Mask:
     """Mark the rows whose label is empty or declared missing."""
-    return np.asarray((column.labelled == "") | declared_missing(column, study), dtype=bool)[column.codes]
+    blank: Mask = np.asarray((column.labelled == "") | declared_missing(column, study), dtype=bool)
+    return blank[column.codes]
 
 
 def restrict(factor: Factor, kept: Ints | slice) -> Factor:
@@ -113,7 +114,7 @@ def label_remarks(factor: Factor, row: Ints, count: Ints, *, private: bool) -> I
             factor.name,
             int(count[factor.codes == level].sum()),
             tuple(np.unique(rows)[:ROWS_SHOWN].tolist()),
-            (factor.labels[level],),
+            (factor.labels[int(level)],),
         )
     if (lower != factor.labels).any() and (alike := lower.duplicated(keep=False)).any():
         rows = np.unique(row[representatives(factor.codes)[alike]])[:ROWS_SHOWN]

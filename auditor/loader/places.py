@@ -146,7 +146,7 @@ def given_distances(site: Factor, study: Study) -> Space:
     }
     for fault, bad in faults.items():
         if bad.any():
-            a, b = np.argwhere(bad)[0]
+            a, b = np.argwhere(bad)[0].tolist()
             raise InputError(
                 f'{table.source}, row {table.row[rows[a]]}: the distance from "{site.labels[a]}" to '
                 f'"{site.labels[b]}" {fault}. Correct it.'

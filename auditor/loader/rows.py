@@ -24,7 +24,7 @@ def conditions(study: Study) -> dict[str, list[str]]:
 def selected(column: Column, values: list[str]) -> Mask:
     """Mark the rows that hold one of some values; a whole number may have been saved as 1.0."""
     spellings = [*values, *(f"{value}.0" for value in values)]
-    return np.asarray(column.text.isin(spellings) | column.labelled.isin(values), dtype=bool)[column.codes]
+    return np.asarray((column.text.isin(spellings) | column.labelled.isin(values))[column.codes], dtype=bool)
 
 
 class RowFilter:

@@ -174,7 +174,7 @@ class Search:
         # Sites and revisits may differ in size, so they are compared by their gain for each row.
         scores = self.scorer.each(chosen, options)
         if len(self.kinds) > 1 and len({len(option.records) for option in options}) > 1:
-            scores = (scores - self.scorer.one(chosen)) / [len(option.records) for option in options]
+            scores = (scores - self.scorer.one(chosen)) / np.array([len(option.records) for option in options])
         return options[int(scores.argmin())]
 
     def run(self, progress: Progress) -> list[Addition]:

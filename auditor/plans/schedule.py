@@ -74,7 +74,7 @@ def in_turn(ratio: tuple[int, ...]) -> Ints:
     shares = np.array(ratio) // math.gcd(*ratio)
     level = np.repeat(np.arange(len(shares)), shares)
     due = (ranks_within(level) + 0.5) / shares[level]
-    return np.take(level, np.argsort(due, kind="stable"))
+    return np.asarray(level[np.argsort(due, kind="stable")])
 
 
 def scheduled(plan: Plan, sites: int, chance: Chance) -> Schedule:

@@ -113,7 +113,7 @@ def _layout(plan: Plan, n: int, rng: np.random.Generator) -> Floats:
         return np.asarray(centres[np.arange(n) % len(centres)] + (radius * [np.cos(angle), np.sin(angle)]).T)
     across = n if plan.layout == "transect" else min(n, math.ceil(math.sqrt(n * extent[0] / extent[1])))
     north, east = np.divmod(np.arange(n), across)
-    points = np.column_stack([east / max(across - 1, 1), north / max(north.max(), 1)]) * extent
+    points = np.column_stack([east / max(across - 1, 1), north / max(int(north.max()), 1)]) * extent
     # Sites that enter in different periods are interleaved, not laid out region by region.
     return np.asarray(points if plan.revisit == "all" else rng.permutation(points))
 
