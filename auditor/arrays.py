@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 lazy from scipy.sparse import coo_array, csgraph
 
@@ -48,7 +49,12 @@ def recode(values: Array) -> Ints:
     if values.dtype.kind == "i" and len(values) and values.min() >= 0 and values.max() < _DENSE_RATIO * len(values):
         present = np.zeros(int(values.max()) + 1, dtype=bool)
         present[values] = True
-        return values if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[values]
+        return values if present.all() else (np.cumsum(present, dtype=np.int32) - 1).take(values)
+    if (values[1:] >= values[:-1]).all():
+        return np.cumsum(starts(values), dtype=np.int32) - 1
+    if len(values) > _GLANCE and len(np.unique(values[spread_out(len(values), _GLANCE)])) < _GLANCE / 2:
+        # Hashing beats sorting where there are few distinct values.
+        return pd.factorize(values, sort=True, use_na_sentinel=False)[0]
     return np.unique(values, return_inverse=True)[1]
 
 
@@ -67,8 +73,9 @@ def combine(first: Array, *others: Array) -> Ints:
     """
     codes = recode(first)
     for other in others:
-        inner = recode(other)
-        codes = recode(codes.astype(np.int64) * levels(inner) + inner)
+        if not determines(codes, other):
+            inner = recode(other)
+            codes = recode(codes.astype(np.int64) * levels(inner) + inner)
     return codes
 
 
@@ -87,16 +94,18 @@ def determines(a: Ints, b: Array) -> bool:
     >>> determines(np.array([0, 1, 2]), np.array([0, 0, 1])), determines(np.array([0, 0]), np.array([0, 1]))
     (True, False)
     """
+    if a is b:
+        return True
     if len(a) > _GLANCE and not determines(recode(a[:_GLANCE]), b[:_GLANCE]):
         return False
     of_level = np.empty(levels(a), dtype=b.dtype)
     of_level[a] = b
-    return bool(np.array_equal(of_level[a], b))
+    return bool(np.array_equal(of_level.take(a), b))
 
 
 def same_groups(a: Ints, b: Ints) -> bool:
     """Say whether two sets of codes split the elements alike."""
-    return determines(a, b) and determines(b, a)
+    return np.array_equal(a, b) or (determines(a, b) and determines(b, a))
 
 
 def independent_columns(x: Floats, *, scale: float | None = None) -> list[int]:

@@ -177,6 +177,9 @@ def one_thread() -> Any:
 
 def run(design: Design, study: Study, progress: Progress = no_progress, *, wrong_models: bool = True) -> AuditedDesign:
     """Measure, judge and forecast. An audit that no one will read can spare the fits of ``wrong_models``."""
+    # Once it has freed a block this large, glibc reuses smaller ones in place of mapping each afresh. With a fixed
+    # factor of 200 levels, that saves 2 s of page faults in a 6 s report.
+    bytes(32_000_000)
     with one_thread():
         return _run(design, study, progress, wrong_models=wrong_models)
 

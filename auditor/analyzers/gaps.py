@@ -100,10 +100,12 @@ def lag_distribution(visits: Visits) -> Distribution | None:
     if not total:
         return None
     if total <= EXACT_LAGS:
-        later = np.repeat(visits.last, visits.per_unit) - np.arange(len(visits))
-        a = np.repeat(np.arange(len(visits)), later)
-        b = a + 1 + np.arange(total) - np.repeat(np.cumsum(later) - later, later)
-        return summarise(*tally(time[b] - time[a]))
+        lags = []
+        for length in np.unique(visits.per_unit).tolist():
+            # A row for each unit that has this many visits.
+            times = time[visits.first[visits.per_unit == length, None] + np.arange(length)]
+            lags += [(times[:, apart:] - times[:, :-apart]).ravel() for apart in range(1, length)]
+        return summarise(*tally(np.concatenate(lags)))
     rng = generator()
     unit = np.repeat(np.arange(len(pairs)), rng.multinomial(SAMPLED_LAGS, pairs / total))
     n, first = visits.per_unit[unit], visits.first[unit]

@@ -133,7 +133,7 @@ def overlap(cells: Visits, space: Space | None, *, show_dates: bool) -> Overlap:
 
 
 def _ground(space: Space, location: Ints, period: Ints) -> float | None:
-    members = [np.unique(location[period == p]) for p in range(levels(period))]
+    members = [np.flatnonzero(np.bincount(location[period == p])) for p in range(levels(period))]
     members = [own[spread_out(len(own), _GROUND_LOCATIONS)] for own in members if len(own) > 1]
     if len(members) < 2:
         return None

@@ -1,11 +1,12 @@
 """Vecchia's approximation to the information, for layers and series too large to invert."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 lazy from scipy.spatial import KDTree
 
-from auditor.arrays import Floats, generator
+from auditor.arrays import Floats, Ints, generator
 from auditor.estimability.cells import Cells
 from auditor.estimability.exact import Diagonal, Information, block_matrices, exact_information
 from auditor.estimability.layout import Effort, Layout, Split, arrange
@@ -47,27 +48,30 @@ def positions(cells: Cells, model: Covariance) -> Floats | None:
 
 def condition(cells: Cells, model: Covariance, where: Floats, effort: Effort) -> Conditioning:
     """Order the cells at random, and find the neighbours of a sample from each doubling of that order."""
-    rng, n, k = generator(), len(cells), effort.neighbours
-    order = rng.permutation(n)
-    where = where[order]
-    blocks, weights, start = [], [], effort.head
-    while start < n:
-        end = min(2 * start, n)
-        drawn = np.unique(np.linspace(start, end - 1, effort.per_doubling).astype(np.int64))
-        # Over half of the cells in the tree come earlier, so this many nearly always hold k that do.
-        near = KDTree(where[:end], leafsize=128, balanced_tree=False, compact_nodes=False).query(
-            where[drawn], min(4 * k, end)
-        )[1]
-        earliest = np.argsort(near >= drawn[:, None], axis=1, kind="stable")[:, :k]
-        near = np.take_along_axis(near, earliest, axis=1)
-        usable = (near < drawn[:, None]).all(axis=1)
-        blocks.append(order[np.column_stack([near, drawn])[usable]])
-        kept = int(usable.sum())
-        weights.append(np.full(kept, (end - start) / max(kept, 1)))
-        start = end
+    order = generator().permutation(len(cells))
+    where = where.take(order, axis=0)
+    starts = [effort.head << doublings for doublings in range(((len(cells) - 1) // effort.head).bit_length())]
+    # The last doubling costs as much as all the others, so a second thread halves the time.
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(lambda start: _blocks(where[: 2 * start], start, effort), reversed(starts)))
+    blocks, weights = map(np.concatenate, zip(*reversed(found), strict=True))
     head = replace(cells.take(order[: effort.head]), stands_for=1.0)
     layout = arrange(head, model, Split(np.zeros(len(head), dtype=np.int32), [], 0), effort)
-    return Conditioning(cells, layout, Pairs(cells.points, np.concatenate(blocks)), np.concatenate(weights))
+    return Conditioning(cells, layout, Pairs(cells.points, order[blocks]), weights)
+
+
+def _blocks(where: Floats, start: int, effort: Effort) -> tuple[Ints, Floats]:
+    """Draw cells from ``start`` on. Return each after its nearest earlier ones, with the cells that it stands for."""
+    end, k = len(where), effort.neighbours
+    drawn = np.unique(np.linspace(start, end - 1, effort.per_doubling).astype(np.int64))
+    tree = KDTree(where, leafsize=128, balanced_tree=False, compact_nodes=False)
+    # Over half of the cells in the tree come earlier, so this many nearly always hold k that do.
+    near = tree.query(where[drawn], min(4 * k, end))[1]
+    earliest = np.argsort(near >= drawn[:, None], axis=1, kind="stable")[:, :k]
+    near = np.take_along_axis(near, earliest, axis=1)
+    usable = (near < drawn[:, None]).all(axis=1)
+    kept = int(usable.sum())
+    return np.column_stack([near, drawn])[usable], np.full(kept, (end - start) / max(kept, 1))
 
 
 def approximate_information(plan: Conditioning, model: Covariance, diagonal: Diagonal) -> Information:

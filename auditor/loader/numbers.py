@@ -51,6 +51,15 @@ def parse_numbers(table: Table, column: Column, study: Study) -> tuple[Floats, M
     return values, ~missing & ~(np.abs(values) < 1e100)
 
 
+def plain_numbers(text: pd.Index[str]) -> Floats:
+    """Return texts as numbers, and NaN for those that are not plainly written as one."""
+    return _cast(text, matches(text, _PLAIN))
+
+
+def _cast(text: pd.Index[str], readable: Mask) -> Floats:
+    return np.asarray(pa.array(text.where(readable, "nan")).cast(pa.float64()), dtype=float)
+
+
 def _from_text(table: Table, column: Column, missing: Mask, study: Study) -> Floats:
     text = column.text
     readable = matches(text, _PLAIN)
@@ -74,7 +83,7 @@ def _from_text(table: Table, column: Column, missing: Mask, study: Study) -> Flo
             readable, text = comma, text.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
         else:
             readable, text = point, text.str.replace(",", "", regex=False)
-    return np.asarray(pa.array(text.where(readable, "nan")).cast(pa.float64()), dtype=float)
+    return _cast(text, readable)
 
 
 def read_numbers(table: Table, name: str, study: Study, what: str) -> Floats:

@@ -7,11 +7,11 @@ from typing import Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from auditor.arrays import Floats, Ints, spread_out
 from auditor.loader import names
 from auditor.loader.labels import read_label
+from auditor.loader.numbers import plain_numbers
 from auditor.loader.table import Column, Table, as_text
 
 Values = Literal["text", "whole", "decimal", "date"]
@@ -125,9 +125,7 @@ class Profile:
         values = self.column.values
         if values.dtype.kind in "iuf":
             return values.to_numpy(dtype=float, na_value=np.nan)
-        return np.asarray(
-            pd.to_numeric(self.column.text.to_series(), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-        )
+        return plain_numbers(self.column.text)
 
     @cached_property
     def _known(self) -> Floats:
@@ -136,8 +134,9 @@ class Profile:
     @property
     def is_numbered(self) -> bool:
         """Whether its values count up from zero or one, with few gaps."""
-        known = self._known if self.values == "whole" else self.numbers[:0]
-        return bool(len(known) and known.min() in (0, 1) and known.max() <= 1.5 * len(known))
+        if self.values != "whole" or not len(self._known):
+            return False
+        return bool(self._known.min() in (0, 1) and self._known.max() <= 1.5 * len(self._known))
 
     @property
     def has_long_numbers(self) -> bool:
@@ -147,8 +146,9 @@ class Profile:
     @property
     def holds_years(self) -> bool:
         """Whether its values could be calendar years."""
-        known = self._known if self.values == "whole" else self.numbers[:0]
-        return bool(len(known) and known.min() >= 1700 and known.max() <= 2100)
+        if self.values != "whole" or any(len(text) < 4 for text in self.sample):
+            return False
+        return bool(len(self._known) and self._known.min() >= 1700 and self._known.max() <= 2100)
 
     @cached_property
     def holds_codes(self) -> bool:

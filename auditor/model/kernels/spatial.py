@@ -16,7 +16,9 @@ from auditor.model.points import Pairs, Points
 
 def _places(points: Points) -> Floats | None:
     scale = points.scale("space")
-    return points.locations.cartesian[points["location"]] / scale.short if points.locations and scale else None
+    if not (points.locations and scale):
+        return None
+    return np.asarray(points.locations.cartesian.take(points["location"], axis=0) / scale.short)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from auditor.arrays import Floats, spread_out, triangle_of
+from auditor.arrays import Floats, Ints, spread_out, triangle_of
 from auditor.errors import ModelError
 from auditor.model.expressions import Interaction
 from auditor.model.indices import Covariates, Index
@@ -128,10 +128,10 @@ class Slopes(ScaleKernel):
     def indexed(self, on: tuple[Interaction, ...], by: Index | None) -> Self:
         return replace(self, on=Covariates(Mean(on, self.intercept)), axis=None) if on else self
 
-    def covariates(self, points: Points) -> Floats:
-        """Return z for each point."""
-        slopes = points[self.index].reshape(len(points), -1)
-        return np.column_stack([np.ones(len(points)), slopes]) if self.intercept else slopes
+    def covariates(self, points: Points, chosen: Ints | slice = slice(None)) -> Floats:
+        """Return z for each point, or for some ``chosen`` ones, along the last axis."""
+        slopes = points[self.index].reshape(len(points), -1)[chosen]
+        return np.concatenate([np.ones((*slopes.shape[:-1], 1)), slopes], axis=-1) if self.intercept else slopes
 
     def size(self, points: Points) -> int:
         """Return the number of random coefficients."""
@@ -173,7 +173,7 @@ class Slopes(ScaleKernel):
         return g, derivatives
 
     def evaluate(self, pairs: Pairs, values: Values) -> Matrices:
-        z = self.covariates(pairs.points)[pairs.index]
+        z = self.covariates(pairs.points, pairs.index)
         g, derivatives = self.coefficient_matrices(z.shape[-1], values)
         return z @ g @ z.mT, {parameter: z @ one @ z.mT for parameter, one in derivatives.items()}
 
