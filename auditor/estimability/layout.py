@@ -1,5 +1,6 @@
 """Arrange cells so that V = D + ZKZ′, with D in small blocks and K small and dense."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -210,7 +211,7 @@ def arrange(cells: Cells, model: Covariance, split: Split, effort: Effort) -> La
     batches, entries = [], _BATCH_ENTRIES // max(1, _parameter_count(cells, model) // _PARAMETERS_AT_ONCE)
     for length in np.unique(sizes[chosen]).tolist():
         alike = np.flatnonzero(sizes[chosen] == length)
-        pieces = -(-len(alike) * (length * (1 + len(layers)) + len(fixed)) ** 2 // entries)
+        pieces = math.ceil(len(alike) * (length * (1 + len(layers)) + len(fixed)) ** 2 / entries)
         for part in np.array_split(alike, min(pieces, len(alike))):
             index = order[first[chosen[part], None] + np.arange(length)]
             batches.append(_batch(cells, index, weight[part], indices, offset, fixed))
