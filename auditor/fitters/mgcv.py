@@ -1,5 +1,7 @@
 """mgcv: an areal effect with intercepts and uncorrelated slopes, in any family."""
 
+import math
+
 from auditor.arrays import levels
 from auditor.fitters.job import REML, Code, Job, Package, lacks, require
 from auditor.fitters.r_code import R_FAMILIES, call, formula, named
@@ -45,7 +47,7 @@ def write(job: Job, covariance: Covariance) -> Code:
         width += len(job.points)
     if width > len(job.points):
         require(not gaussian, "needs more rows than this model has coefficients")
-        copies = -(-width // len(job.points))
+        copies = math.ceil(width / len(job.points))
         lines += [
             "# gam wants as many rows as coefficients; copies that share a row's weight have its likelihood.",
             f"copies <- transform(d[rep(seq_len(nrow(d)), {copies}), ], .weight = 1 / {copies})",

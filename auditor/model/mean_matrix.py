@@ -1,5 +1,6 @@
 """The columns of a mean on one design, and a well-conditioned basis for them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -120,7 +121,7 @@ def _columns(mean: Mean, points: Points) -> Floats:
 def _triangle(mean: Mean, points: Points) -> Floats:
     distinct = representatives(_patterns(mean, points))
     triangle = None
-    for part in np.array_split(distinct, -(-len(distinct) // _ROWS_AT_ONCE)):
+    for part in np.array_split(distinct, math.ceil(len(distinct) / _ROWS_AT_ONCE)):
         x = _columns(mean, points.take(part)) / np.sqrt(len(distinct))
         triangle = triangle_of(x if triangle is None else np.vstack([triangle, x]))
     assert triangle is not None

@@ -67,8 +67,8 @@ class SizeSearch:
 
     def solve(self, size: Size) -> Solution:
         """Return the smallest count with the wanted power: first bracket it, then narrow the bracket."""
-        most, low = -(-self._most(size) // size.step), 0
-        high, short = -(-size.now // size.step), list[tuple[int, Tested]]()
+        most, low = math.ceil(self._most(size) / size.step), 0
+        high, short = math.ceil(size.now / size.step), list[tuple[int, Tested]]()
         while not self._is_enough(tested := self.at({size: high * size.step})):
             if tested:
                 short.append((high * size.step, tested))

@@ -1,5 +1,6 @@
 """Pictures of the treatments: sequences over time, arms, clusters, blocks and fields."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def _canvas(marks: Marks, *, left: float, bottom: float, lines: bool = False) ->
     """Return axes with the levels of the treatment listed above them. Margins are in inches."""
     labels = [_cut(label) for label in marks.labels] if marks.name else []
     across = max(min(_LEGEND_WIDTH // (max(map(len, labels), default=0) + 6), len(labels)), 1)
-    top = 0.1 + 0.15 * -(-len(labels) // across)
+    top = 0.1 + 0.15 * math.ceil(len(labels) / across)
     height = HEIGHT + top
     figure = Figure((WIDTH, height))
     axes = figure.add_axes((left / WIDTH, bottom / height, 1 - (left + 0.12) / WIDTH, 1 - (bottom + top) / height))
