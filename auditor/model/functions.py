@@ -1,6 +1,7 @@
 """The functions that a formula may call, with the meanings that they have in R."""
 
 import inspect
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -110,7 +111,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "==": _equal,
     "!=": lambda x, y: ~_equal(x, y),
     "%in%": lambda x, table: reduce(operator.or_, (_equal(x, one) for one in np.array(table, dtype=object, ndmin=1))),
-    "log": lambda x, base=np.e: np.log(_numbers(x)) / np.log(_numbers(base)),
+    "log": lambda x, base=math.e: np.log(_numbers(x)) / np.log(_numbers(base)),
     "ifelse": lambda test, yes, no: np.where(_numbers(test), _numbers(yes), _numbers(no)),
     "as.numeric": _as_numeric,
     "as.integer": lambda x: np.trunc(_as_numeric(x)),

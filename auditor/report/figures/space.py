@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.figure import Figure
 
 from auditor.analyzers.distances import Spacing
@@ -25,20 +27,15 @@ def _dots(
     axes: Axes, panel: Panel, binned: bool, size: float, colour: str, shift: tuple[float, float] = (0, 0)
 ) -> None:
     east, north = np.add(panel.east, shift[0]), np.add(panel.north, shift[1])
-    # Three sizes of marker show density at a fraction of the cost of one size for each cell.
-    weight = (
-        np.ceil(3 * np.sqrt(np.array(panel.locations) / max(panel.locations))) / 3 if binned else np.ones(len(east))
-    )
-    for level in np.unique(weight):
-        chosen = weight == level
-        axes.plot(
-            east[chosen],
-            north[chosen],
-            "s" if binned else "o",
-            markersize=size * level,
-            color=colour,
-            markeredgewidth=0,
-        )
+    if not binned:
+        axes.plot(east, north, "o", markersize=size, color=colour, markeredgewidth=0)
+        return
+    # Each square's area shows its cell's density. As one path, they cost a fraction of as many markers.
+    half_side = 0.45 * np.sqrt(np.array(panel.locations) / max(panel.locations)).clip(1 / 3).round(1)
+    corners = np.column_stack([east, north])[:, None] + half_side[:, None, None] * [[-1, -1], [1, -1], [1, 1], [-1, 1]]
+    axes.add_artist(PathPatch(Path.make_compound_path_from_polys(corners), facecolor=colour, linewidth=0, snap=False))
+    axes.update_datalim(corners.reshape(-1, 2))
+    axes.autoscale_view()
 
 
 def _scale_bar(axes: Axes, layout: Map, side: float, unit: str, y: float) -> None:
@@ -53,13 +50,7 @@ def whole_map(layout: Map, space: Spacing) -> Drawing:
     """Draw all locations."""
     axes, whole = _blank(WIDTH, HEIGHT + 0.2), layout.whole
     side = max(*whole.east, *whole.north) + 1
-    _dots(
-        axes,
-        whole,
-        layout.binned,
-        min(14, 125 / side) if layout.binned else min(4, max(1.6, 42 / len(whole.east) ** 0.5)),
-        BLUE,
-    )
+    _dots(axes, whole, layout.binned, min(4, max(1.6, 42 / len(whole.east) ** 0.5)), BLUE)
     _scale_bar(axes, layout, side, space.unit, -0.09 * side - layout.binned)
     axes.margins(0.08)
     caption = (
