@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.figure import Figure
 
 from auditor.analyzers.distances import Spacing
 from auditor.analyzers.maps import Map, Panel
