@@ -215,3 +215,14 @@ def ranks_within(groups: Ints, order: Array | None = None) -> Ints:
     ranks = np.empty(len(groups), dtype=np.int64)
     ranks[by_group] = np.arange(len(groups)) - np.searchsorted(groups[by_group], groups[by_group])
     return ranks
+
+
+def centred_ranks(values: Array) -> Floats:
+    """Return ranks about their mean. Ties share one, since the order that a sort gives them depends on the processor.
+
+    Examples
+    --------
+    >>> centred_ranks(np.array([7, 3, 7])).tolist()
+    [0.5, -1.0, 0.5]
+    """
+    return np.asarray(pd.Series(values).rank() - (len(values) + 1) / 2)

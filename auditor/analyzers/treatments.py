@@ -209,7 +209,7 @@ def _map(design: Design, arms: list[Factor]) -> Marks | None:
 def _by_number(factor: Factor) -> Ints:
     """Return a factor's codes, in the order of its labels' numbers where they are such."""
     numbers = pd.to_numeric(factor.labels.to_series(), errors="coerce").to_numpy(dtype=float)
-    return np.argsort(np.argsort(numbers))[factor.codes] if np.isfinite(numbers).all() else factor.codes
+    return np.argsort(np.argsort(numbers, kind="stable"))[factor.codes] if np.isfinite(numbers).all() else factor.codes
 
 
 def _grid(design: Design, arms: list[Factor]) -> Marks | None:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from auditor.arrays import Floats, Ints, combine, determines, levels, recode, some_pairs
+from auditor.arrays import Floats, Ints, centred_ranks, combine, determines, levels, recode, some_pairs
 from auditor.design import FEWEST_LEVELS
 from auditor.errors import InputError
 from auditor.geometry import Locations
@@ -212,7 +212,7 @@ class Inference:
             known = np.flatnonzero(np.isfinite(degrees[1] + plane[1]).all(axis=1))
             a, b = (known[positions] for positions in some_pairs(len(known), 2000))
             apart = Locations(degrees[1], geographic=True).distance(a, b), Locations(plane[1]).distance(a, b)
-            if not agree(*(d.argsort().argsort() - len(d) / 2 for d in apart)):
+            if not agree(*map(centred_ranks, apart)):
                 self._undecided("pair of coordinates", [degrees[0], plane[0]])
             also = f"; {listed(map(quoted, plane[0].values()))} give the same places"
         if found := degrees or plane:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from auditor.arrays import Ints, combine, determines, distinct_pairs, levels, representatives, spread_out
+from auditor.arrays import Ints, centred_ranks, combine, determines, distinct_pairs, levels, representatives, spread_out
 from auditor.design import FEWEST_LEVELS
 from auditor.loader import names
 from auditor.loader.profiles import REPEATS, Profile, profiles_of
@@ -177,7 +177,7 @@ class Structure:
             return of.values == "whole" or other.values != "decimal"
         if of.values != "whole":
             return False
-        along = other.codes[representatives(of.codes)][np.argsort(of.numbers)]
+        along = other.codes[representatives(of.codes)][np.argsort(of.numbers, kind="stable")]
         return bool(np.count_nonzero(np.diff(along)) < other.levels + max(1, of.levels // 8))
 
     def restarts_in(self, child: Profile, parent: Profile, time: Ints | None) -> bool:
@@ -225,7 +225,7 @@ def _is_named(one: Profile) -> bool:
 def _thins_out(child: Profile, parents: Ints) -> bool:
     """Say whether higher labels occur in ever fewer parents, as those do that count up within each."""
     order = (
-        np.argsort(child.numbers)
+        np.argsort(child.numbers, kind="stable")
         if child.values == "whole"
         else np.argsort(child.column.factor().codes[representatives(child.codes)])
     )
@@ -234,7 +234,7 @@ def _thins_out(child: Profile, parents: Ints) -> bool:
         return False
     return bool(
         (np.diff(along) <= 0).all()
-        or (len(along) >= 20 and np.corrcoef(along.argsort().argsort(), np.arange(len(along)))[0, 1] < -0.7)
+        or (len(along) >= 20 and np.corrcoef(centred_ranks(along), np.arange(len(along)))[0, 1] < -0.7)
     )
 
 

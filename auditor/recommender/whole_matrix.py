@@ -60,7 +60,8 @@ def _visits(measured: Measurements, points: Points, model: Covariance) -> tuple[
     own = np.flatnonzero(design.unit.codes == unit)
     # Rows of one visit are ordered by what the model reads, so that their order in the table does not matter.
     rows = points.take(own)
-    own = own[np.argsort(combine(rows["period"], *(rows[index] for term in model for index in term.reads)))]
+    cell = combine(rows["period"], *(rows[index] for term in model for index in term.reads))
+    own = own[np.argsort(cell, kind="stable")]
     first = np.flatnonzero(starts(visits.clock.codes[own]))
     tied = np.add.reduceat(design.count[own], first)[0] > 1
     shown = np.arange(min(len(first), _MOST_VISITS - tied))

@@ -219,3 +219,12 @@ def test_people_restart_within_clusters_but_a_stated_model_keeps_its_own_groups(
     assert described(frame, model=f"(1 | cluster / {child})").reading.nested == ((child, "cluster"),)
     as_written = described(frame, model=f"(1 | cluster) + (1 | {child})")
     assert (as_written.counts.subjects, findings(as_written)["labels-reused"].severity) == (people, "problem")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_roll_numbers_restart_in_each_school_though_most_are_used_once(seed):
+    # Half of each school's roll is sampled, and one school is far larger than the rest.
+    rng = np.random.default_rng(seed)
+    rolls = [*range(60, 180, 6), 600]
+    rows = [(s + 1, n) for s, roll in enumerate(rolls) for n in np.flatnonzero(rng.random(roll) < 0.5) + 1]
+    assert roles(pd.DataFrame(rows, columns=["school", "student"])) == {"site": "school"}
