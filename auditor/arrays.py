@@ -1,5 +1,6 @@
 """Operations on integer codes, which stand in for labels everywhere past the loader."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ type Array = NDArray[Any]
 
 # Every sample in an audit is drawn from this seed, so equal input gives equal output.
 SEED = 20_270_101
+THREADS = min(os.process_cpu_count() or 1, 8)
 # Counting into a table beats sorting until the table is this many times the length of the data.
 _DENSE_RATIO = 4
 # A counterexample usually turns up among this many first elements.

@@ -1,6 +1,5 @@
 """The distribution of distances between all pairs of locations, in bounded memory."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,7 +7,7 @@ lazy from scipy.spatial import ConvexHull, KDTree
 lazy from scipy.spatial.distance import cdist, pdist
 
 from auditor.analyzers.distribution import ON_EDGE, QUARTILES, Distribution, as_bins, bin_width, summarise, tally, tidy
-from auditor.arrays import Floats, Ints, generator, random_pairs, some_pairs
+from auditor.arrays import THREADS, Floats, Ints, generator, random_pairs, some_pairs
 from auditor.geometry import Locations
 
 EXACT_LOCATIONS = 20_000
@@ -19,7 +18,6 @@ _FINE_BINS = 256
 _PILOT_PAIRS = 200_000
 # Pairs per block: few enough to stay in the processor's cache.
 _BLOCK = 100_000
-_THREADS = min(os.cpu_count() or 1, 8)
 
 
 def pair_distances(locations: Locations) -> Distribution:
@@ -67,7 +65,7 @@ def _exact(locations: Locations, fine: float, size: int, margin: float = 0.005) 
             kept.append(distances.compress(kept_bins.take(index)))
         return counts, np.concatenate(kept)
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         strips = list(pool.map(strip, range(0, n, side)))
     counts = np.sum([counted for counted, _ in strips], axis=0)
     ranks = QUARTILES * (counts.sum() - 1)
@@ -88,7 +86,7 @@ def _sampled(locations: Locations, fine: float, size: int) -> tuple[Ints, Floats
         step = locations.cartesian.take(a, axis=0) - locations.cartesian.take(b, axis=0)
         return locations.from_chord(np.sqrt(np.einsum("ij,ij->i", step, step)))
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         blocks = list(pool.map(draw, generator().spawn(rounds)))
     counts = np.sum([np.bincount(_fine_bin(block, fine), minlength=size + 1) for block in blocks], axis=0)
     distances = np.concatenate(blocks)

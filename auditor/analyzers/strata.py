@@ -179,15 +179,15 @@ class _Finder:
             return None
         stated = self._with_a_stated_stratum
         optional = bool(larger or (stated and set(varying) - stated - {self.time}))
-        cells = combine(unit.codes, *(self.tested.columns[name] for name in varying))
         if not self.tested.numbers.intersection(varying):
+            cells = combine(unit.codes, *(self.tested.columns[name] for name in varying))
             replicated = self._has_several_rows(cells) and levels(cells) > levels(codes)
             return Need("cells", unit, varying, cells, (term,), optional) if replicated else None
         # The slopes of what is followed take in those of its parts, and a stretch of time has no trend of its own.
         part = varying == (self.time,) and (
             contains(self.design.unit, unit) or determines(self.tested.columns[varying[0]], unit.codes)
         )
-        if len(varying) == 1 and not part and self._can_have_slopes(unit, cells):
+        if len(varying) == 1 and not part and self._can_have_slopes(unit, self.tested.columns[varying[0]]):
             return Need("slope", unit, varying, unit.codes, (term,), optional)
         return None
 
@@ -199,9 +199,9 @@ class _Finder:
         holders = [holder for other in crossed for holder in self.holders[other]]
         return holders or [unit for unit in self.units if unit is self.design.subject]
 
-    def _can_have_slopes(self, unit: Factor, cells: Ints) -> bool:
+    def _can_have_slopes(self, unit: Factor, covariate: Ints) -> bool:
         """Say whether enough levels have two values, and enough rows beyond those to tell a slope from noise."""
-        values = np.bincount(distinct_pairs(unit.codes, cells)[0])
+        values = np.bincount(distinct_pairs(unit.codes, covariate)[0])
         spare = int((self.design.rows_per(unit.codes)[values > 1] - 2).sum())
         holds_treatment = any(unit in holders for holders in self.holders.values())
         return int((values > 1).sum()) >= (3 if holds_treatment else FEWEST_LEVELS) and spare >= FEWEST_LEVELS

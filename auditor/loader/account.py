@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditor.arrays import Ints, combine, determines, levels, same_groups
+from auditor.arrays import Ints, combine, determines, distinct_pairs, levels, same_groups
 from auditor.design import ColumnKind, ColumnSummary, Design, Factor, Unused
 from auditor.loader import names
 from auditor.loader.profiles import REPEATS, Profile
@@ -127,9 +127,9 @@ def _part_of_visits(design: Design, structure: Structure, role_of: dict[str, str
     """Find a few labels that split every visit of a subject alike, as left and right do."""
     if not (design.subject and design.clock):
         return None
-    visits = combine(design.subject.codes, design.clock.codes)
-    if len(design) < 1.8 * levels(visits):
+    if len(design) < 1.8 * len(distinct_pairs(design.subject.codes, design.clock.codes)[0]):
         return None
+    visits = combine(design.subject.codes, design.clock.codes)
     for one in structure.free.values():
         short = one.values == "text" and 1 < one.levels <= 4 and all(len(text) <= 5 for text in one.sample)
         if (

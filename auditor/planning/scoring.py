@@ -1,11 +1,12 @@
 """Score additions by the standard error that the design would have with them. Lower is better."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.arrays import Floats
+from auditor.arrays import THREADS, Floats
 from auditor.estimability.cells import Cells
 from auditor.estimability.engine import prepare
 from auditor.estimability.exact import Information, block_matrices, inverse
@@ -85,7 +86,10 @@ class Scorer:
                 updated = [_with_each_row(cells, len(options), model, self.forecaster) for model in self.scenarios]
                 scores = [self._score(model, one, target) for model, one in zip(self.scenarios, updated, strict=True)]
                 return np.asarray(np.mean(scores, axis=0))
-        return np.array([self.one([*chosen, option]) for option in options])
+        designs = [[*chosen, option] for option in options]
+        # In a large design the time goes on linear algebra, which threads can share.
+        with ThreadPoolExecutor(THREADS if len(self.forecaster.records.all) > DENSE_ROWS else 1) as pool:
+            return np.array(list(pool.map(self.one, designs)))
 
 
 def _with_each_row(cells: Cells, new: int, model: Covariance, forecaster: Forecaster) -> Information:
