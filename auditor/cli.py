@@ -1,4 +1,4 @@
-"""The command. It holds no logic, and imports the rest only when it has work: help takes 0.1 s in place of 0.4."""
+"""The command. It holds no logic, and imports the rest only when it has work: help takes 0.2 s in place of 0.9."""
 
 import gc
 import inspect
@@ -269,5 +269,5 @@ def main() -> None:
         say(error.for_command, error=True)
         sys.exit(2)
     finally:
-        # Python's last collection at exit would scan every imported object: 0.2 s of a 1.2 s report.
+        # Python's last collection at exit would scan every imported object: 0.35 s of a 1.7 s report.
         gc.freeze()

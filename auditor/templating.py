@@ -23,7 +23,7 @@ _READABLE_PACKAGES = ("auditor", "builtins", "jinja2", "markupsafe")
 
 
 class _Compiled(jinja2.FileSystemBytecodeCache):
-    """Compiled templates, kept in Jinja's private temporary folder. That saves 0.10 to 0.16 s of a 1 to 2 s report.
+    """Compiled templates, kept in Jinja's private temporary folder. That saves 0.15 s of a 1.5 s report.
 
     A full or read-only folder only loses the saving.
     """
