@@ -97,10 +97,11 @@ def validate(table, fit, values, fits):
     family = {"family": "count", "mean_count": values["mean"]} if "mean" in values else {}
     started = time.perf_counter()
     result = auditor.audit(table, model=model, mean="1", **roles, **family)
-    audited, forecast, audited = time.perf_counter(), result.model, result.audited
+    finished = time.perf_counter()
+    forecast, audited = result.model, result.audited
     # The fits answer for this one model, so its forecast is also timed apart from the rest of the audit.
     forecaster_for(audited.measured, audited.points, audited.model.mean).evaluate(audited.declared, DECLARED)
-    ours = time.perf_counter() - audited, audited - started
+    ours = time.perf_counter() - finished, finished - started
 
     y = rng.multivariate_normal(np.zeros(len(table)), matrix, fits, method="eigh").T
     if family:
