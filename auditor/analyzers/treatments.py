@@ -201,7 +201,9 @@ def _map(design: Design, arms: list[Factor]) -> Marks | None:
         if block.size <= _MOST_ROWS and block.size < len(records) and determines(location, block.codes):
             outlines = _bounds(block.codes[records], x, y)
             # Outlines say nothing of blocks that are scattered over the map.
-            if sum((east - west) * (north - south) for west, south, east, north in outlines) <= x.max() * y.max():
+            outlined_area = sum((east - west) * (north - south) for west, south, east, north in outlines)
+            map_area = x.max() * y.max()
+            if outlined_area <= map_area:
                 return replace(marks, outlines=outlines, y_title=block.name)
     return marks
 

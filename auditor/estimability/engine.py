@@ -123,20 +123,24 @@ def prepare(records: Cells, model: Covariance, outcome: Outcome, effort: Effort,
     """Use exact algebra where it fits the effort, else a grid's or Vecchia's approximation, else a subset."""
     noisy = outcome.family != "gaussian" or bool(model.residual)
     geometric = approximate and not model.has(Areal) and any(term.decays or term.kernel(RandomWalk) for term in model)
-    hopeless, on_subset = _too_many_levels(records, model, effort), replace(effort, dense=effort.subset)
+    hopeless, subset_effort = _too_many_levels(records, model, effort), replace(effort, dense=effort.subset)
     cells = thinned(records, model, _CELLS_PER_LEVEL * effort.subset) if hopeless and not geometric else records
-    bound, cells = len(cells) < len(records), cells.collapse(model)
-    split = None if hopeless and not bound else best_split(cells, model, on_subset if bound else effort, noisy=noisy)
+    is_subset, cells = len(cells) < len(records), cells.collapse(model)
+    split = None
+    if is_subset:
+        split = best_split(cells, model, subset_effort, noisy=noisy)
+    elif not hopeless:
+        split = best_split(cells, model, effort, noisy=noisy)
     if split is None and geometric and (network := as_network(cells, model)):
         return Engine(cells, outcome, network, "approximate")
     if split is None and geometric and len(cells) > effort.head and (where := positions(cells, model)) is not None:
         return Engine(cells, outcome, condition(cells, model, where, effort), "approximate")
     while split is None:
         most = max(min(len(cells) // 3, _CELLS_PER_LEVEL * effort.subset), effort.subset)
-        bound, cells = bound or most < len(cells), replace(thinned(cells, model, most), stands_for=1.0)
-        split = best_split(cells, model, on_subset, noisy=noisy)
+        is_subset, cells = is_subset or most < len(cells), replace(thinned(cells, model, most), stands_for=1.0)
+        split = best_split(cells, model, subset_effort, noisy=noisy)
     layout = arrange(cells, model, split, effort)
-    if bound:
+    if is_subset:
         return Engine(cells, outcome, layout, "upper_bound")
     return Engine(cells, outcome, layout, "sampled" if layout.share < 1 else "exact")
 

@@ -70,7 +70,8 @@ class _Axis:
                 others = reduce(np.multiply, (k[0] for k, _ in factors[:i] + factors[i + 1 :]), self.together[label])
                 derivatives |= {parameter: others * derivative[0] for parameter, derivative in own.items()}
             if not np.array_equal(matrix, identity):
-                total += matrix / np.trace(matrix) * (1 if any(one.full_rank for one in kernels) else _LEADING)
+                weight = 1 if any(one.full_rank for one in kernels) else _LEADING
+                total += matrix / np.trace(matrix) * weight
         basis = np.linalg.eigh(total)[1]
         diagonals = {label: (basis * (matrix @ basis)).sum(axis=0).clip(0) for label, matrix in matrices.items()}
         return _Turned(basis, diagonals, {name: basis.T @ one @ basis for name, one in derivatives.items()})

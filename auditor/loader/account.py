@@ -127,6 +127,7 @@ def _part_of_visits(design: Design, structure: Structure, role_of: dict[str, str
     """Find a few labels that split every visit of a subject alike, as left and right do."""
     if not (design.subject and design.clock):
         return None
+    # Counting the visits is cheaper than numbering them, and most tables stop here.
     if len(design) < 1.8 * len(distinct_pairs(design.subject.codes, design.clock.codes)[0]):
         return None
     visits = combine(design.subject.codes, design.clock.codes)

@@ -59,9 +59,8 @@ def check_matrix(matrix: Floats, separation: Floats | None = None) -> Checks:
     singular = bool(eigenvalues[0] <= SINGULAR * eigenvalues[-1])
     falls = None
     if separation is not None:
-        falls = bool(
-            (np.diff(matrix.ravel()[np.argsort(separation.ravel(), kind="stable")]) <= 1e-9 * matrix.max()).all()
-        )
+        nearest_first = matrix.ravel()[np.argsort(separation.ravel(), kind="stable")]
+        falls = bool((np.diff(nearest_first) <= 1e-9 * matrix.max()).all())
     return Checks(
         symmetric=bool(np.allclose(matrix, matrix.T)),
         constant_diagonal=bool(np.allclose(matrix.diagonal(), matrix[0, 0])),

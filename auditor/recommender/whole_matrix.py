@@ -73,8 +73,11 @@ def _visits(measured: Measurements, points: Points, model: Covariance) -> tuple[
     records, early = own[first[shown]], times - schedule.aligned_time[visit]
     relative = schedule.from_first_visit or (bool(design.subject) and not scheduled) or visits.clock.dates is not None
     labels = [time_value(time) for time in (times - times[0] if relative else times)]
-    are = f"{'The first ' if len(shown) < len(first) else 'The '}{'planned ' if scheduled else ''}visits of one "
-    are += f"{design.unit_noun}, by {quoted(visits.clock.name)}{' from the first' if relative else ''}"
+    which = "The first" if len(shown) < len(first) else "The"
+    noun = "planned visits" if scheduled else "visits"
+    are = f"{which} {noun} of one {design.unit_noun}, by {quoted(visits.clock.name)}"
+    if relative:
+        are += " from the first"
     if tied:
         second = own[1] if len(first) > 1 and first[1] > 1 else own[0]
         records, early = np.insert(records, 1, second), np.insert(early, 1, early[0])

@@ -6,7 +6,7 @@ from auditor.inference.effects import ContrastForecast
 from auditor.inference.power_results import PowerBasis, Size, Solution
 from auditor.pipeline import Audit
 from auditor.recommender.thresholds import TOLERATED_RATE
-from auditor.wording import count, degrees_of_freedom, listed, number, percent, power_percent, quoted, sentence
+from auditor.wording import agree, count, degrees_of_freedom, listed, number, percent, power_percent, quoted, sentence
 
 INPUTS = {"sd": "SD", "icc": "ICC", "cac": "CAC", "iac": "IAC", "overdispersion": "Overdispersion"}
 # Below this, the degrees of freedom of real fits vary too much for one forecast to stand for them.
@@ -40,7 +40,10 @@ def size_words(size: float, audit: Audit) -> str:
 
 
 def _change_words(change: float) -> str:
-    return f"a {'decline' if change < 0 else 'rise'} of {number(abs(change))}% a year" if change else "no trend"
+    if not change:
+        return "no trend"
+    direction = "decline" if change < 0 else "rise"
+    return f"a {direction} of {number(abs(change))}% a year"
 
 
 def effect_words(contrast: ContrastForecast, audit: Audit) -> str:
@@ -206,7 +209,10 @@ def basis_words(audit: Audit) -> str:
         "overdispersion": "a negative binomial overdispersion of {}",
     }
     given = [names[name].format(number(value, 4)) for name, value in test.inputs.items()]
-    sentences = [f"{sentence(listed(given))} {'is' if len(given) == 1 else 'are'} assumed."] if given else []
+    sentences = []
+    if given:
+        verb = agree(len(given), "is", "are")
+        sentences.append(f"{sentence(listed(given))} {verb} assumed.")
     if test.standardised:
         sentences.append("No standard deviation was given, so effects are in total standard deviations.")
     if test.icc_scale == "latent":

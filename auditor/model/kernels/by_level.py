@@ -33,8 +33,11 @@ class Toeplitz(Kernel):
 
     def evaluate(self, pairs: Pairs, values: Values) -> Matrices:
         rho, lag = values["correlation"], pairs.apart(self.index)
-        lags = range(1, len(pairs.points.labels_of(self.index)))
-        return rho**lag, {Parameter(f"correlation_{j}", "correlation"): (1 - rho ** (2 * j)) * (lag == j) for j in lags}
+        derivatives = {}
+        for k in range(1, len(pairs.points.labels_of(self.index))):
+            # On Fisher's z scale ρₖ changes at the rate 1 − ρₖ², and only for the pairs that are k apart.
+            derivatives[Parameter(f"correlation_{k}", "correlation")] = np.where(lag == k, 1 - rho ** (2 * k), 0.0)
+        return rho**lag, derivatives
 
     def check(self, points: Points, values: Values) -> None:
         if isinstance(self.on, Categories):

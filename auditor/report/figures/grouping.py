@@ -30,7 +30,9 @@ def nesting(
     place = {name: ((i + 0.5) / len(tier), -level) for level, tier in enumerate(tiers) for i, name in enumerate(tier)}
     across = max(map(len, tiers))
 
-    axes = Figure((WIDTH * (2 if across > 2 else 1), (0.78 if strata else 0.62) * (bottom + 1))).add_axes((0, 0, 1, 1))
+    width = 2 * WIDTH if across > 2 else WIDTH
+    tier_height = 0.78 if strata else 0.62
+    axes = Figure((width, tier_height * (bottom + 1))).add_axes((0, 0, 1, 1))
     axes.set(xlim=(0, 1), ylim=(-bottom - 0.4, 0.45))
     axes.set_axis_off()
     for name in names:
