@@ -88,7 +88,7 @@ def _unused(design: Design, structure: Structure, role_of: dict[str, str]) -> li
             found.append(
                 Unused(Factor.numbered((one.name,), codes), parent.name if parent else None, one in structure.groupings)
             )
-    if part := _part_of_visits(design, structure, role_of) or _numbered_stretches(design, structure, role_of):
+    if part := _part_of_visits(design, structure, role_of) or _numbered_stretches(design, structure, role_of, found):
         found = [one for one in found if one.factor.name != part.factor.name] + [part]
     return found
 
@@ -109,18 +109,40 @@ def _parent(one: Profile, design: Design, structure: Structure) -> Factor | None
     return next((unit for unit in named if structure.restarts_in(one, structure.all[unit.name], time)), None)
 
 
-def _numbered_stretches(design: Design, structure: Structure, role_of: dict[str, str]) -> Unused | None:
-    """Find a column that numbers stretches of several rows from one within each level of a unit, as wafers in lots."""
-    parents = [unit for unit in design.factors if unit.name in structure.all and structure.all[unit.name].is_contiguous]
-    if design.clock or not parents:
+def _numbered_stretches(
+    design: Design, structure: Structure, role_of: dict[str, str], unused: list[Unused]
+) -> Unused | None:
+    """Find a column that labels stretches of several rows afresh, as 1, 2, 3 or B1, B2, B3.
+
+    They may lie within each level of a unit, as wafers in lots, or within each combination of crossed groupings, as
+    batches within a laboratory and a specimen.
+    """
+    if design.clock:
         return None
-    parent = max(parents, key=lambda unit: unit.size if unit.size < len(design) else 0)
-    for one in structure.free.values():
-        if one.name in role_of or not (2 < one.levels <= _MOST_ARMS and one.runs == parent.size * one.levels):
-            continue
-        if len(design) >= 2 * one.runs and one.is_numbered and structure.could_label(one):
+    groupings = [unit for unit in (*design.factors, *(one.factor for one in unused)) if unit.name in structure.all]
+    columns = [unit.name for unit in groupings]
+    few = (one for one in structure.free.values() if 2 < one.levels <= _MOST_ARMS)
+    free = [one for one in few if one.name not in role_of and structure.could_label(one)]
+    if free and len(groupings) > 1:
+        cells = combine(*(unit.codes for unit in groupings))
+        for one in free:
+            if one.name not in columns and _is_in_stretches(one, levels(cells)):
+                return Unused(Factor.numbered((*columns, one.name), combine(cells, one.codes)), None, sure=False)
+    units = [unit for unit in design.factors if unit.name in columns and structure.all[unit.name].is_contiguous]
+    if not units:
+        return None
+    parent = max(units, key=lambda unit: unit.size if unit.size < len(design) else 0)
+    for one in free:
+        # Codes that already count as a grouping may name the same things in every level.
+        if _is_in_stretches(one, parent.size) and not (one.holds_codes and one.name in columns):
             return Unused(Factor.numbered((one.name,), combine(parent.codes, one.codes)), parent.name, sure=False)
     return None
+
+
+def _is_in_stretches(one: Profile, parents: int) -> bool:
+    """Say whether each number or code has one stretch of several rows in each of some parents."""
+    one_each = one.runs == parents * one.levels
+    return one_each and len(one.codes) >= 2 * one.runs and (one.is_numbered or one.holds_codes)
 
 
 def _part_of_visits(design: Design, structure: Structure, role_of: dict[str, str]) -> Unused | None:

@@ -228,3 +228,20 @@ def test_roll_numbers_restart_in_each_school_though_most_are_used_once(seed):
     rolls = [*range(60, 180, 6), 600]
     rows = [(s + 1, n) for s, roll in enumerate(rolls) for n in np.flatnonzero(rng.random(roll) < 0.5) + 1]
     assert roles(pd.DataFrame(rows, columns=["school", "student"])) == {"site": "school"}
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3], ["B1", "B2", "B3"]])
+def test_batches_that_restart_in_one_grouping_or_in_two_are_pointed_out(labels):
+    rows = [(f"L{a}", f"S{s}", b) for a in range(1, 6) for s in range(1, 7) for b in labels for _ in range(2)]
+    frame = pd.DataFrame(rows, columns=["lab", "spc", "bat"])
+
+    def unused(table, *groups):
+        return findings(described(table, group=groups)).get("unused-grouping")
+
+    assert unused(frame[frame["spc"] == "S1"], "lab").evidence == {"bat": 15}
+    assert unused(frame, "lab").evidence == {"spc": 6, "lab:spc:bat": 90}
+    assert "--group spc" in unused(frame.drop(columns="bat"), "lab").advice
+    assert "--group lab:spc:bat" in unused(frame, "lab", "spc").advice
+    assert unused(frame, "lab", "spc", "lab:spc:bat") is None
+    # With one row each, they only count the replicates.
+    assert unused(frame.drop_duplicates(), "lab", "spc") is None
