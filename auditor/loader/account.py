@@ -121,28 +121,29 @@ def _numbered_stretches(
         return None
     groupings = [unit for unit in (*design.factors, *(one.factor for one in unused)) if unit.name in structure.all]
     columns = [unit.name for unit in groupings]
-    few = (one for one in structure.free.values() if 2 < one.levels <= _MOST_ARMS)
-    free = [one for one in few if one.name not in role_of and structure.could_label(one)]
-    if free and len(groupings) > 1:
+    free = (one for one in structure.free.values() if one.name not in role_of)
+    candidates = [one for one in free if _labels_stretches(one) and structure.could_label(one)]
+    if candidates and len(groupings) > 1:
         cells = combine(*(unit.codes for unit in groupings))
-        for one in free:
-            if one.name not in columns and _is_in_stretches(one, levels(cells)):
+        crossed = levels(cells) > max(unit.size for unit in groupings)
+        for one in candidates:
+            if crossed and one.name not in columns and one.runs == levels(cells) * one.levels:
                 return Unused(Factor.numbered((*columns, one.name), combine(cells, one.codes)), None, sure=False)
     units = [unit for unit in design.factors if unit.name in columns and structure.all[unit.name].is_contiguous]
     if not units:
         return None
     parent = max(units, key=lambda unit: unit.size if unit.size < len(design) else 0)
-    for one in free:
+    for one in candidates:
         # Codes that already count as a grouping may name the same things in every level.
-        if _is_in_stretches(one, parent.size) and not (one.holds_codes and one.name in columns):
+        if one.runs == parent.size * one.levels and not (one.holds_codes and one.name in columns):
             return Unused(Factor.numbered((one.name,), combine(parent.codes, one.codes)), parent.name, sure=False)
     return None
 
 
-def _is_in_stretches(one: Profile, parents: int) -> bool:
-    """Say whether each number or code has one stretch of several rows in each of some parents."""
-    one_each = one.runs == parents * one.levels
-    return one_each and len(one.codes) >= 2 * one.runs and (one.is_numbered or one.holds_codes)
+def _labels_stretches(one: Profile) -> bool:
+    """Say whether a column has a few numbers or codes, which come in stretches of several rows."""
+    few = 2 < one.levels <= _MOST_ARMS
+    return few and len(one.codes) >= 2 * one.runs and (one.is_numbered or one.holds_codes)
 
 
 def _part_of_visits(design: Design, structure: Structure, role_of: dict[str, str]) -> Unused | None:

@@ -245,3 +245,9 @@ def test_batches_that_restart_in_one_grouping_or_in_two_are_pointed_out(labels):
     assert unused(frame, "lab", "spc", "lab:spc:bat") is None
     # With one row each, they only count the replicates.
     assert unused(frame.drop_duplicates(), "lab", "spc") is None
+
+
+def test_wafers_in_lots_are_nested_in_the_lot_alone_where_lots_have_a_parent():
+    rows = [(lot // 4 + 1, lot + 1, wafer) for lot in range(20) for wafer in (1, 2, 3) for _ in range(2)]
+    result = described(pd.DataFrame(rows, columns=["mill", "lot", "w"]), group=["mill", "lot"])
+    assert "--nested w:lot" in findings(result)["unused-grouping"].advice
